@@ -1,0 +1,34 @@
+"""The lowest robust error that any classifier can reach on your data, with proofs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from advrisk.runtime.errors import InputError as InputError
+    from advrisk.threats import Ball as Ball
+    from advrisk.threats import Box as Box
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the command starts without NumPy, numba or scikit-learn.
+_HOMES = {
+    "Ball": "threats",
+    "Box": "threats",
+    "InputError": "runtime.errors",
+}
+_SUBPACKAGES = ("io", "losses", "plots", "torch")
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"advrisk.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'advrisk' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"advrisk.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_SUBPACKAGES])
