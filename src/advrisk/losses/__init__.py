@@ -1,1 +1,44 @@
-"""To come."""
+"""Margin losses for NumPy and PyTorch, and the test of their adversarial consistency."""
+
+from advrisk.losses.base import Loss
+from advrisk.losses.capped import Capped
+from advrisk.losses.catalogue import (
+    CappedHinge,
+    Exponential,
+    Hinge,
+    Logistic,
+    ModifiedHuber,
+    RhoMargin,
+    Savage,
+    ShiftedRamp,
+    ShiftedSigmoid,
+    Sigmoid,
+    SquaredHinge,
+    SymmetricRamp,
+)
+from advrisk.losses.custom import Custom
+from advrisk.losses.naming import NAMED_LOSSES, as_loss, loss_from_json, loss_to_json
+from advrisk.losses.piecewise import PiecewiseLinear
+
+__all__ = [
+    "NAMED_LOSSES",
+    "Capped",
+    "CappedHinge",
+    "Custom",
+    "Exponential",
+    "Hinge",
+    "Logistic",
+    "Loss",
+    "ModifiedHuber",
+    "PiecewiseLinear",
+    "RhoMargin",
+    "Savage",
+    "ShiftedRamp",
+    "ShiftedSigmoid",
+    "Sigmoid",
+    "SquaredHinge",
+    "SymmetricRamp",
+    "as_loss",
+    "loss_from_json",
+    "loss_to_json",
+]
