@@ -1,0 +1,234 @@
+"""From the cells under a header to features, labels and weights, with nothing misread silently."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from advrisk.io.cells import CellReader
+from advrisk.io.layout import Sheet
+from advrisk.io.names import find_columns, find_label, find_name, fold, split_names
+from advrisk.io.table import Request, Table
+from advrisk.runtime.arrays import Array
+from advrisk.runtime.errors import InputError, listing
+
+MIN_COUNTER_ROWS = 12
+"""In fewer rows, a real feature may well count 1, 2, 3, ..."""
+
+Where = Callable[[int], str]
+
+_TIME_NAME = re.compile(r"(.* )?(date|datetime|timestamp|time|at)")
+
+
+def labelled_table(sheet: Sheet, request: Request) -> Table:
+    """Check every cell that will be used."""
+    for option in ("labels", "features"):
+        if getattr(request, option) is not None:
+            raise InputError(f"--{option} does not apply to a table. Name its label with --label.")
+    names = sheet.cells.columns
+    label = find_label(request.label, names)
+    weight = None if request.weight is None else find_name(request.weight, names)
+    drop = list(dict.fromkeys(find_columns(request.drop, names)))
+    locks = set(map(fold, split_names(request.lock, names)))
+    locked = {name for name in names if fold(name) in locks}
+    if label == weight or {label, weight} & {*drop, *locked}:
+        clash = label if label in (weight, *drop, *locked) else weight
+        raise InputError(
+            f"Column {clash!r} has two roles; label, weight, drop and lock exclude each other."
+        )
+
+    cells, at, notes = _data_rows(sheet, label)
+
+    def where(row: int) -> str:
+        return (
+            f"row {at[row]}" if sheet.first_line is None else f"line {at[row] + sheet.first_line}"
+        )
+
+    blank = [s.name for s in cells if s.name.startswith("Unnamed: ") and not s.count()]
+    used = [column for column in cells if column.name not in drop + blank]
+    reader = CellReader(where, request.decimal, sheet.decimal, notes)
+    read = {
+        s.name: s
+        for s in reader.read([s for s in used if s.dtype == pl.String and s.name != label], locked)
+    }
+    read[label] = _labels(cells[label], reader)
+    frame = pl.DataFrame([_finite(read.get(column.name, column), where) for column in used])
+    if frame.width == 1 + (weight is not None):
+        raise InputError(f"{sheet.path} has no feature columns beside the label {label!r}.")
+
+    frame, complete = _fill_or_drop(frame, request.missing, (label, weight), where, notes)
+    dropped = pl.DataFrame([cells[name] for name in drop]) if drop else None
+    X = frame[[name for name in frame.columns if name not in (label, weight)]]
+    weights = None if weight is None else _weights(frame[weight], where)
+    vouched = {*locked, *find_columns(request.keep, names)}
+    for column in X:
+        if X.width > 1 and column.name not in vouched:
+            _refuse_counter(column)
+    if drop:
+        notes.append(f"Left out {listing(drop)}.")
+    lines = None if sheet.first_line is None else at + sheet.first_line
+    table = Table(X, _to_numpy(frame[label]), weights, label, tuple(notes), None, lines, dropped)
+    return table if complete is None else table.take(complete)
+
+
+def _data_rows(sheet: Sheet, label: str) -> tuple[pl.DataFrame, Array, list[str]]:
+    """The rows that hold data, with their text trimmed, and their positions in the sheet."""
+    cells, notes = sheet.cells, list(sheet.notes)
+    cells = cells.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+    at = np.arange(len(cells))
+    skip = np.zeros(len(cells), bool)
+    if all(column.has_nulls() for column in cells):
+        skip |= cells.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
+    if cells[label].dtype == pl.String and sheet.first_line is not None:
+        for row in (cells[label] == label).arg_true():
+            if cells.width > 1 and all(
+                c == n or n.startswith("Unnamed: ") for n, c in cells.row(row, named=True).items()
+            ):
+                skip[row] = True
+                notes.append(f"Skipped the repeated header on line {row + sheet.first_line}.")
+    if sheet.first_line is not None and cells.width > 2 and cells[label].has_nulls():
+        for row in reversed(range(len(cells))):
+            words = [cell for cell in cells.row(row) if cell is not None]
+            if len(words) > 1 or (words and not _is_remark(words[0], cells[row, label])):
+                break
+            if words:
+                skip[row] = True
+                notes.append(f"Skipped the remark on line {row + sheet.first_line}.")
+    if skip.all():
+        raise InputError(f"{sheet.path} has no rows of data.")
+    return (cells.filter(~skip), at[~skip], notes) if skip.any() else (cells, at, notes)
+
+
+def _is_remark(cell: object, label: object) -> bool:
+    return label is None and isinstance(cell, str) and not re.fullmatch(r"[-+\d.,eE ]+", cell)
+
+
+def _labels(column: pl.Series, reader: CellReader) -> pl.Series:
+    """Numbers if all are numbers. Only an empty cell is no label: `None` and `NA` are classes."""
+    if column.dtype in (pl.Categorical, pl.Enum):
+        column = column.cast(pl.String)
+    if column.dtype == pl.String:
+        levels = column.drop_nulls().unique()
+        numbers = levels.str.replace(r"^(-?\d+),(0+)$", "$1").cast(pl.Float64, strict=False)
+        if numbers.has_nulls() or not numbers.is_finite().all():
+            return reader.words(column)
+        column = column.replace_strict(levels, numbers, default=None, return_dtype=pl.Float64)
+    if column.dtype.is_float() and ((column % 1 == 0) & (column.abs() < 2**53)).all():
+        return column.cast(pl.Int64)
+    if column.dtype.is_nested():
+        raise InputError(f"The label column {column.name!r} holds {column.dtype}, not labels.")
+    return (
+        column if column.dtype.is_integer() or column.dtype.is_float() else column.cast(pl.String)
+    )
+
+
+def _finite(column: pl.Series, where: Where) -> pl.Series:
+    """NaN is no value, and infinity is an error."""
+    if not column.dtype.is_float() or np.isfinite(float(column.sum())):
+        return column
+    for row in column.is_infinite().arg_true()[:1]:
+        raise InputError(
+            f"Column {column.name!r} has {column[row]} at {where(row)}. Correct the cell."
+        )
+    return column.fill_nan(None)
+
+
+def _fill_or_drop(
+    frame: pl.DataFrame,
+    missing: str,
+    unfillable: tuple[str, str | None],
+    where: Where,
+    notes: list[str],
+) -> tuple[pl.DataFrame, Array | None]:
+    """The frame with no empty cells, and which rows to keep if not all."""
+    holed = [column for column in frame if column.has_nulls()]
+    for column in holed:
+        if not column.count():
+            advice = (
+                "" if column.name in unfillable else f" Leave it out with --drop {column.name!r}."
+            )
+            raise InputError(f"Column {column.name!r} has no values.{advice}")
+    if not holed:
+        return frame, None
+    if missing == "drop":
+        complete = np.flatnonzero(~np.any([c.is_null().to_numpy() for c in holed], axis=0))
+        if not len(complete):
+            raise InputError("Every row has an empty cell. Try --missing median, or --drop.")
+        notes.append(f"Left out {len(frame) - len(complete):,} rows with empty cells.")
+        return frame.fill_null(strategy="forward").fill_null(strategy="backward"), complete
+    refused = [c for c in holed if missing == "error" or c.name in unfillable]
+    if refused:
+        cells = sorted((row, c.name) for c in refused for row in c.is_null().arg_true()[:3])
+        count = sum(column.null_count() for column in refused)
+        named = "; ".join(f"{where(row)}, column {name!r}" for row, name in cells[:3])
+        fillable = any(column.name not in unfillable for column in refused)
+        raise InputError(
+            f"{'1 cell has' if count == 1 else f'{count:,} cells have'} no value: {named}"
+            f"{'; ...' if count > 3 else '.'} Pass --missing drop to leave out such rows"
+            f"{', or --missing median to fill them' if fillable else ''}."
+        )
+    for column in holed:
+        value = column.median() if column.dtype.is_numeric() else "(empty)"
+        kind = (
+            pl.Float64
+            if column.dtype.is_integer()
+            else column.dtype
+            if column.dtype.is_numeric()
+            else pl.String
+        )
+        frame = frame.with_columns(column.cast(kind).fill_null(value))
+        notes.append(
+            f"Filled {column.null_count():,} empty cells of {column.name!r} with {value!r}."
+        )
+    return frame, None
+
+
+def _weights(column: pl.Series, where: Where) -> Array:
+    if not column.dtype.is_numeric():
+        raise InputError(f"The weights in column {column.name!r} are not numbers: {column[0]!r}.")
+    for row in (column < 0).arg_true()[:1]:
+        raise InputError(
+            f"Column {column.name!r} has the negative weight {column[row]} at {where(row)}."
+        )
+    return column.cast(pl.Float64).to_numpy()
+
+
+def _to_numpy(labels: pl.Series) -> Array:
+    if labels.dtype != pl.String:
+        return labels.to_numpy()
+    levels = labels.unique()
+    return np.take(levels.to_list(), labels.cast(pl.Enum(levels)).to_physical().to_numpy())
+
+
+def _refuse_counter(column: pl.Series) -> None:
+    """Refuse numbers that name a row or a day, which keep every pair of rows apart."""
+    if not column.dtype.is_numeric() or len(column) < MIN_COUNTER_ROWS:
+        return
+    top = column.head(1000).to_numpy()
+    if column.dtype.is_decimal() or (top % 1).any():
+        return
+    counts_up = (np.diff(top.astype(float)) == 1).mean() > 0.5 and column.is_unique().all()
+    if counts_up or (
+        len(np.unique(top)) == len(top)
+        and np.ptp(column.to_numpy()) == len(column) - 1 == column.n_unique() - 1
+    ):
+        finding = "numbers the rows"
+    elif _are_dates(top, fold(column.name)):
+        finding = f"holds dates or times, such as {top[0]:.0f}"
+    else:
+        return
+    name = repr(column.name)
+    raise InputError(
+        f"Column {name} {finding}. It keeps rows apart, so it would hide conflicts. Leave it out "
+        f"with --drop {name}, or use it as a feature with --keep {name}."
+    )
+
+
+def _are_dates(values: Array, name: str) -> bool:
+    year, month, day = values // 10_000, values // 100 % 100, values % 100
+    written_out = (
+        (year >= 1900) & (year <= 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
+    )
+    since_epoch = values.min() > (20_000 if "date" in name else 1e8)
+    return bool(written_out.all() or (since_epoch and _TIME_NAME.fullmatch(name)))

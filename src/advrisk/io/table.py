@@ -1,0 +1,104 @@
+"""What to read from a file, and what was read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from advrisk.io.names import split_names
+from advrisk.problem.labels import class_code
+from advrisk.runtime.arrays import Array
+
+MAX_DROPPED_EXPORTED = 8
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `read_table`."""
+
+    label: str | None
+    labels: Any
+    features: str | None
+    weight: str | None
+    drop: Sequence[str]
+    keep: Sequence[str]
+    lock: Sequence[str]
+    missing: str
+    decimal: str | None
+    sheet: str | None
+    no_header: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A labelled data file.
+
+    Attributes:
+        X: A polars frame for a table, or else an array.
+        y: The labels.
+        sample_weight: The column of weights, if one was named.
+        label: Where the labels came from.
+        notes: Each thing that the reader skipped, filled or converted.
+        rows: Each row's position among the file's data rows, from 0; None if none was left out.
+        lines: Each row's number as a spreadsheet shows it, for text files and workbooks.
+        dropped: The columns that were left out, as a polars frame.
+    """
+
+    X: Any
+    y: Array
+    sample_weight: Array | None
+    label: str
+    notes: tuple[str, ...] = ()
+    rows: Array | None = None
+    lines: Array | None = None
+    dropped: Any = None
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns of `X`; for an array, their positions."""
+        if isinstance(self.X, np.ndarray):
+            return [str(at) for at in range(self.X[0].size)]
+        return list(self.X.columns)
+
+    def only_classes(self, labels: Sequence[str]) -> Self:
+        """The rows of these classes."""
+        classes = np.unique(self.y)
+        names = split_names(labels, [str(label) for label in classes.tolist()])
+        chosen = np.flatnonzero(np.isin(self.y, classes[[class_code(classes, n) for n in names]]))
+        left_out = f"Left out {len(self.y) - len(chosen):,} rows of other classes."
+        return replace(self.take(chosen), notes=(*self.notes, left_out))
+
+    def take(self, chosen: Array) -> Self:
+        """The rows at these positions."""
+        parts = ("X", "y", "sample_weight", "rows", "lines", "dropped")
+        taken = {p: getattr(self, p)[chosen] for p in parts if getattr(self, p) is not None}
+        return replace(self, **{"rows": chosen, **taken})
+
+    def locate(self, frame: Any) -> Any:
+        """Point the `row` and `partner` columns of a polars frame at the file.
+
+        Each is followed by its line and by the dropped columns, which often hold identifiers.
+        """
+        import polars as pl
+
+        columns: dict[str, Any] = {}
+        for series in frame.get_columns():
+            if series.name not in ("row", "partner"):
+                columns[series.name] = series
+                continue
+            positions = series.cast(pl.Int64).replace(-1, None)
+            prefix = "" if series.name == "row" else "partner_"
+            columns[series.name] = (
+                positions if self.rows is None else pl.Series(self.rows).gather(positions)
+            )
+            if self.lines is not None:
+                columns[f"{prefix}line"] = pl.Series(self.lines).gather(positions)
+            dropped = [] if self.dropped is None else self.dropped.get_columns()
+            for kept in dropped[:MAX_DROPPED_EXPORTED]:
+                name = prefix + kept.name
+                while name in columns or name in frame.columns:
+                    name += "_"
+                if not kept.dtype.is_nested():
+                    columns[name] = kept.gather(positions)
+        return pl.DataFrame(columns)
