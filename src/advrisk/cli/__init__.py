@@ -1,5 +1,7 @@
 """The `advrisk` command: one module a subcommand, loaded only when it runs."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -39,6 +41,8 @@ class _Commands(click.Group):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be outside its encoding
+            sys.stdout.reconfigure(errors="backslashreplace")
         with exit_codes():
             return super().invoke(ctx)
 

@@ -1,6 +1,7 @@
 """Columns of text as the numbers or the words that they stand for."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -12,6 +13,7 @@ _NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", "
 _SYMBOLS = "$€£¥%"
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 _LEVELS_COMPARED = 1000
+_TYPOGRAPHY = dict(zip("\u2212\u2013\u2019\u00a0\u202f\u2009", "--'   ", strict=True))
 
 
 def _pattern(decimal: str) -> str:
@@ -28,11 +30,13 @@ class CellReader:
         where: Names the place of a row, for messages.
         decimal: The mark that the user stated.
         assumed: The mark to take if no cell shows which it is.
+        shown: The mark of the columns that were read as numbers already.
     """
 
     where: Callable[[int], str]
     decimal: str | None
     assumed: str | None
+    shown: str | None
     notes: list[str] = field(default_factory=list)
 
     def read(self, columns: list[pl.Series], lenient: set[str]) -> list[pl.Series]:
@@ -42,6 +46,7 @@ class CellReader:
         """
         cells = [_Cells(column) for column in columns]
         shown = {mark for column in cells if column.mostly_numbers for mark in column.shown_marks}
+        shown.update([self.shown] if self.shown else [])
         file_mark = self.decimal or (shown.pop() if len(shown) == 1 else None)
         read = []
         for column in cells:
@@ -49,7 +54,7 @@ class CellReader:
                 read.append(
                     self._numbers(column, file_mark)
                     if column.mostly_numbers
-                    else self.words(column.text)
+                    else self.words(self._without_unit(column.text))
                 )
             except InputError:
                 if column.text.name not in lenient:
@@ -111,6 +116,17 @@ class CellReader:
         )
         return numbers / 100 if percent else numbers
 
+    def _without_unit(self, text: pl.Series) -> pl.Series:
+        """Refuse measurements such as "12 kg", which as words would be locked."""
+        levels = text.head(_LEVELS_COMPARED).drop_nulls().unique(maintain_order=True)
+        units = levels.str.extract(r"^[-+]?[0-9][0-9.,]* ?([^0-9 ][^0-9]{0,11})$").drop_nulls()
+        if len(units) >= 5 and 2 * max(units.unique_counts()) > len(levels):
+            raise InputError(
+                f"Column {text.name!r} holds numbers with a unit, such as {levels[0]!r}. Remove "
+                f"the unit; or if the column holds codes, pass --lock {text.name!r}."
+            )
+        return text
+
     def words(self, text: pl.Series) -> pl.Series:
         """One spelling for each word. Single letters keep their case, which may tell them apart."""
         levels = text.drop_nulls().unique(maintain_order=True)
@@ -129,7 +145,8 @@ class CellReader:
 
 
 def _folded(word: str) -> str:
-    return word if len(word) == 1 else " ".join(word.split()).casefold()
+    plain = " ".join(unicodedata.normalize("NFKC", word).split()).removesuffix(".")
+    return plain if len(plain) == 1 else plain.casefold()
 
 
 class _Cells:
@@ -160,8 +177,7 @@ def _bare(text: pl.Series) -> pl.Series:
     """Cells without currency or percent signs, with a plain minus; null where there is no value."""
     cell = pl.first()
     bare = (
-        cell.str.normalize("NFKC")
-        .str.replace_many(["\u2212", "\u2013", "\u2019"], ["-", "-", "'"])
+        cell.str.replace_many(_TYPOGRAPHY)
         .str.replace(f" ?[{_SYMBOLS}] ?", "")
         .str.replace(r"^\((.*)\)$", "-$1")
     )

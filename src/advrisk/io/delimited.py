@@ -30,7 +30,7 @@ def read_delimited(content: bytes, path: Path, request: Request) -> Sheet:
     lines = list(itertools.islice(io.BytesIO(content), 2 * TOP_ROWS))
     text = decode(b"".join(lines), path)
     if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text, nor in another format that advrisk reads.")
+        raise InputError(f"{path} holds NUL bytes, so it is not UTF-8 text. Save it as UTF-8.")
     separator = _separator(text, request)
     reader = _reader(text, separator)
     top, line_ends = [], [0]
@@ -42,6 +42,7 @@ def read_delimited(content: bytes, path: Path, request: Request) -> Sheet:
     data_start = sum(map(len, lines[: line_ends[start]]))
     comma = separator != "," and request.decimal != "point" and content.find(b".", data_start) < 0
     types = _column_types(top[start:], names, separator, comma, request)
+    assumed = None if separator == ";" else "point"
     for schema in (types, dict.fromkeys(names, pl.String)):
         try:
             if separator == " " or f'{separator} "' in text:
@@ -57,11 +58,12 @@ def read_delimited(content: bytes, path: Path, request: Request) -> Sheet:
                 decimal_comma=comma,
             )
             if cells.width == len(names) and not _swallowed_rows(cells):
-                return Sheet(cells, path, start + 1, _assumed_decimal(separator), notes)
+                shown = ("comma" if comma else "point") if pl.Float64 in cells.dtypes else None
+                return Sheet(cells, path, start + 1, assumed, notes, shown)
         except pl.exceptions.PolarsError:
             continue
     cells = _read_untidy(decode(content, path), path, separator, start, names)
-    return Sheet(cells, path, start + 1, _assumed_decimal(separator), notes)
+    return Sheet(cells, path, start + 1, assumed, notes)
 
 
 def _reader(text: str, separator: str) -> Any:
@@ -94,10 +96,6 @@ def _separator(text: str, request: Request) -> str:
         return stated[1]
     # Of equally good ones the first wins: commas also stand inside numbers, and spaces in text.
     return max(_SEPARATORS, key=fit)
-
-
-def _assumed_decimal(separator: str) -> str | None:
-    return None if separator == ";" else "point"
 
 
 def _column_types(

@@ -47,7 +47,7 @@ def labelled_table(sheet: Sheet, request: Request) -> Table:
 
     blank = [s.name for s in cells if s.name.startswith("Unnamed: ") and not s.count()]
     used = [column for column in cells if column.name not in drop + blank]
-    reader = CellReader(where, request.decimal, sheet.decimal, notes)
+    reader = CellReader(where, request.decimal, sheet.assumed_mark, sheet.shown_mark, notes)
     read = {
         s.name: s
         for s in reader.read([s for s in used if s.dtype == pl.String and s.name != label], locked)

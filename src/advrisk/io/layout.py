@@ -25,14 +25,16 @@ class Sheet:
 
     Attributes:
         first_line: The number that a spreadsheet shows for the first row; None for Parquet.
-        decimal: The decimal mark to assume when no cell shows it; None if that would be a guess.
+        assumed_mark: The decimal mark to take when no cell shows it; None if that is a guess.
+        shown_mark: The decimal mark of the columns that are numbers already.
     """
 
     cells: pl.DataFrame
     path: Path
     first_line: int | None
-    decimal: str | None
+    assumed_mark: str | None
     notes: tuple[str, ...] = ()
+    shown_mark: str | None = None
 
 
 def filled(row: Sequence[str]) -> int:
