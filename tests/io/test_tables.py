@@ -229,6 +229,6 @@ def test_results_point_at_the_file_after_rows_are_left_out(read):
     content = "Title\nid,x,w,y\n007,1,2,a\n008,,1,a\n\n009,3,1,c\n010,4,5,b\n"
     table = read(content, drop=["id"], weight="w", missing="drop", classes=["a,b"])
     assert table.sample_weight.tolist() == [2, 5]
-    located = table.locate(pl.DataFrame({"row": [0, 1], "partner": [1, -1]}))
+    located = table.locate(pl.DataFrame({"row": [0, 1], "partner": [1, -1]}), ["row", "partner"])
     assert located.columns == ["row", "line", "id", "partner", "partner_line", "partner_id"]
     assert located.rows() == [(0, 3, "007", 3, 7, "010"), (3, 7, "010", None, None, None)]

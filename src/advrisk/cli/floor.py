@@ -49,7 +49,7 @@ def command(
     best = solve(loaded.problem, **solver.arguments)
     output.show(best, loaded)
     if conflicts is not None:
-        loaded.export(best.conflicts(), conflicts)
+        loaded.export(best.conflicts(), conflicts, ("row", "partner"))
     if certificate is not None:
-        best.certificate.save(certificate, source=data.reading)
+        best.certificate.save(certificate, source={"read": data.reading})
         note(f"Wrote the certificate to {certificate}.")

@@ -50,9 +50,9 @@ class Loaded:
         weights = {"sample_weight": self.sample_weight, "class_weight": self.class_weight}
         return {"threat": self.threat, **weights}
 
-    def export(self, rows: Any, path: Path) -> None:
+    def export(self, rows: Any, path: Path, pointers: tuple[str, ...] = ("row",)) -> None:
         """Write a table about rows, with each one's place in the data file."""
-        write_table(self.table.locate(rows), path)
+        write_table(self.table.locate(rows, pointers), path)
         note(f"Wrote {len(rows):,} rows to {path}.")
 
     def origin(self) -> tuple[str, tuple[str, ...], Any]:

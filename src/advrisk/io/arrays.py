@@ -22,9 +22,7 @@ from advrisk.runtime.storage import MAX_ARCHIVE_BYTES
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _FEATURE_ARRAYS = ("x", "data", "features", "images", "x_train", "train_images", "arr_0")
 _LABEL_ARRAYS = (*LABEL_NAMES, "targets", "y_train", "train_labels", "arr_1")
-_SVMLIGHT_LINE = re.compile(
-    rb"(#.*\n|\s*\n)*[-+\d.e]+([ \t]+(qid|\d+):[-+\d.eE]+)+[ \t\r]*(#|\n|$)"
-)
+_SVMLIGHT_LINE = re.compile(rb"(#.*\n|\s*\n)*[-+\d.e]+([ \t]+(qid|\d+):[-+\d.eE]+)+(?:\s|#|$)")
 _DAMAGE = (EOFError, OSError, SyntaxError, TokenError, ValueError, zipfile.BadZipFile, zlib.error)
 
 

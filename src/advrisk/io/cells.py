@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from advrisk.runtime.errors import InputError, listing
+from advrisk.runtime.threads import thread_map
 
 _NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "?", "-", "--", ".", "\\n")
 _SYMBOLS = "$€£¥%"
@@ -22,29 +23,40 @@ def _pattern(decimal: str) -> str:
     return rf"^[-+]?({whole}({mark}[0-9]*)?|{mark}[0-9]+)([eE][-+]?[0-9]+)?$"
 
 
+def trim(column: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Text without stray spaces, null where it is empty, and its distinct values in order."""
+    levels = column.drop_nulls().unique(maintain_order=True)
+    if (levels.str.strip_chars() == levels).all() and not (levels == "").any():
+        return column, levels
+    column = column.str.strip_chars().replace("", None)
+    return column, column.drop_nulls().unique(maintain_order=True)
+
+
 @dataclass
 class CellReader:
     """Reads the text columns of one file, which share a decimal mark.
 
     Attributes:
         where: Names the place of a row, for messages.
+        levels: The distinct values of each column.
         decimal: The mark that the user stated.
         assumed: The mark to take if no cell shows which it is.
         shown: The mark of the columns that were read as numbers already.
     """
 
     where: Callable[[int], str]
+    levels: dict[str, pl.Series]
     decimal: str | None
     assumed: str | None
     shown: str | None
     notes: list[str] = field(default_factory=list)
 
-    def read(self, columns: list[pl.Series], lenient: set[str]) -> list[pl.Series]:
+    def read(self, columns: list[pl.Series], lenient: set[str]) -> dict[str, pl.Series]:
         """Numbers where most cells are numbers, and else words; null for no value.
 
         A column in `lenient` may mix the two, and is then words.
         """
-        cells = [_Cells(column) for column in columns]
+        cells = thread_map(lambda column: _Cells(column, self.levels[column.name]), columns)
         shown = {mark for column in cells if column.mostly_numbers for mark in column.shown_marks}
         shown.update([self.shown] if self.shown else [])
         file_mark = self.decimal or (shown.pop() if len(shown) == 1 else None)
@@ -60,7 +72,7 @@ class CellReader:
                 if column.text.name not in lenient:
                     raise
                 read.append(self.words(column.text))
-        return read
+        return {column.name: column for column in read}
 
     def _numbers(self, column: "_Cells", file_mark: str | None) -> pl.Series:
         name, fits = column.text.name, column.fits
@@ -118,7 +130,7 @@ class CellReader:
 
     def _without_unit(self, text: pl.Series) -> pl.Series:
         """Refuse measurements such as "12 kg", which as words would be locked."""
-        levels = text.head(_LEVELS_COMPARED).drop_nulls().unique(maintain_order=True)
+        levels = self.levels[text.name].head(_LEVELS_COMPARED)
         units = levels.str.extract(r"^[-+]?[0-9][0-9.,]* ?([^0-9 ][^0-9]{0,11})$").drop_nulls()
         if len(units) >= 5 and 2 * max(units.unique_counts()) > len(levels):
             raise InputError(
@@ -129,7 +141,7 @@ class CellReader:
 
     def words(self, text: pl.Series) -> pl.Series:
         """One spelling for each word. Single letters keep their case, which may tell them apart."""
-        levels = text.drop_nulls().unique(maintain_order=True)
+        levels = self.levels[text.name]
         if len(levels) > _LEVELS_COMPARED:
             return text
         first: dict[str, str] = {}
@@ -152,14 +164,10 @@ def _folded(word: str) -> str:
 class _Cells:
     """One column of text, and which of its cells are numbers under each decimal mark."""
 
-    def __init__(self, column: pl.Series) -> None:
+    def __init__(self, column: pl.Series, levels: pl.Series) -> None:
         self.text = column
-        levels = column.head(_LEVELS_COMPARED)
-        self.mostly_numbers = (
-            levels.is_null().all()
-            or levels.str.contains(r"\d").any()
-            or _bare(levels).is_null().all()
-        )
+        # Most columns of words are known by their distinct values, without a pass over the rows.
+        self.mostly_numbers = levels.str.contains(r"^\W*\d[\d\WeE]*$").any()
         if self.mostly_numbers:
             self.bare = _bare(column)
             self.fits = {mark: self.bare.str.contains(_pattern(mark)) for mark in _MARKS}

@@ -1,17 +1,20 @@
 """From the cells under a header to features, labels and weights, with nothing misread silently."""
 
+import functools
+import operator
 import re
 from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
-from advrisk.io.cells import CellReader
+from advrisk.io.cells import CellReader, trim
 from advrisk.io.layout import Sheet
 from advrisk.io.names import find_columns, find_label, find_name, fold, split_names
 from advrisk.io.table import Request, Table
 from advrisk.runtime.arrays import Array
 from advrisk.runtime.errors import InputError, listing
+from advrisk.runtime.threads import thread_map
 
 MIN_COUNTER_ROWS = 12
 """In fewer rows, a real feature may well count 1, 2, 3, ..."""
@@ -38,20 +41,26 @@ def labelled_table(sheet: Sheet, request: Request) -> Table:
             f"Column {clash!r} has two roles; label, weight, drop and lock exclude each other."
         )
 
-    cells, at, notes = _data_rows(sheet, label)
+    text = [c for c in sheet.cells if c.dtype == pl.String and c.name not in drop]
+    trimmed = thread_map(trim, text)
+    levels = {column.name: distinct for column, distinct in trimmed}
+    cells = sheet.cells.with_columns(column for column, _ in trimmed)
+    notes = list(sheet.notes)
+    first = sheet.first_line or 0
+    at = np.arange(first, first + len(cells), dtype=np.uint32)
+    if (skipped := _rows_without_data(cells, sheet, label, notes)) is not None:
+        cells, at = cells.filter(~skipped), at[~skipped]
+        levels = {name: trim(cells[name])[1] for name in levels}
+    if cells.is_empty():
+        raise InputError(f"{sheet.path} has no rows of data.")
 
     def where(row: int) -> str:
-        return (
-            f"row {at[row]}" if sheet.first_line is None else f"line {at[row] + sheet.first_line}"
-        )
+        return f"{'line' if first else 'row'} {at[row]}"
 
     blank = [s.name for s in cells if s.name.startswith("Unnamed: ") and not s.count()]
     used = [column for column in cells if column.name not in drop + blank]
-    reader = CellReader(where, request.decimal, sheet.assumed_mark, sheet.shown_mark, notes)
-    read = {
-        s.name: s
-        for s in reader.read([s for s in used if s.dtype == pl.String and s.name != label], locked)
-    }
+    reader = CellReader(where, levels, request.decimal, sheet.assumed_mark, sheet.shown_mark, notes)
+    read = reader.read([s for s in used if s.name in levels and s.name != label], locked)
     read[label] = _labels(cells[label], reader)
     frame = pl.DataFrame([_finite(read.get(column.name, column), where) for column in used])
     if frame.width == 1 + (weight is not None):
@@ -67,37 +76,37 @@ def labelled_table(sheet: Sheet, request: Request) -> Table:
             _refuse_counter(column)
     if drop:
         notes.append(f"Left out {listing(drop)}.")
-    lines = None if sheet.first_line is None else at + sheet.first_line
-    table = Table(X, _to_numpy(frame[label]), weights, label, tuple(notes), None, lines, dropped)
+    lines = at if first else None
+    y = _to_numpy(frame[label], levels.get(label))
+    table = Table(X, y, weights, label, tuple(notes), None, lines, dropped)
     return table if complete is None else table.take(complete)
 
 
-def _data_rows(sheet: Sheet, label: str) -> tuple[pl.DataFrame, Array, list[str]]:
-    """The rows that hold data, with their text trimmed, and their positions in the sheet."""
-    cells, notes = sheet.cells, list(sheet.notes)
-    cells = cells.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
-    at = np.arange(len(cells))
+def _rows_without_data(
+    cells: pl.DataFrame, sheet: Sheet, label: str, notes: list[str]
+) -> Array | None:
+    """A mask of empty rows, repeated headers and remarks below the table, if there are any."""
     skip = np.zeros(len(cells), bool)
-    if all(column.has_nulls() for column in cells):
-        skip |= cells.select(pl.all_horizontal(pl.all().is_null())).to_series().to_numpy()
-    if cells[label].dtype == pl.String and sheet.first_line is not None:
+    if cells[label].has_nulls():
+        empty = (
+            c.is_null() | (c.str.strip_chars() == "") if c.dtype == pl.String else c.is_null()
+            for c in cells
+        )
+        skip |= functools.reduce(operator.and_, empty).to_numpy()
+    if sheet.first_line is not None and cells[label].dtype == pl.String:
         for row in (cells[label] == label).arg_true():
-            if cells.width > 1 and all(
-                c == n or n.startswith("Unnamed: ") for n, c in cells.row(row, named=True).items()
-            ):
+            named = cells.row(row, named=True).items()
+            if cells.width > 1 and all(c == n or n.startswith("Unnamed: ") for n, c in named):
                 skip[row] = True
                 notes.append(f"Skipped the repeated header on line {row + sheet.first_line}.")
     if sheet.first_line is not None and cells.width > 2 and cells[label].has_nulls():
-        for row in reversed(range(len(cells))):
-            words = [cell for cell in cells.row(row) if cell is not None]
-            if len(words) > 1 or (words and not _is_remark(words[0], cells[row, label])):
+        for row in map(int, np.flatnonzero(~skip)[::-1]):
+            words = [cell for cell in cells.row(row) if cell not in (None, "")]
+            if len(words) > 1 or not _is_remark(words[0], cells[row, label]):
                 break
-            if words:
-                skip[row] = True
-                notes.append(f"Skipped the remark on line {row + sheet.first_line}.")
-    if skip.all():
-        raise InputError(f"{sheet.path} has no rows of data.")
-    return (cells.filter(~skip), at[~skip], notes) if skip.any() else (cells, at, notes)
+            skip[row] = True
+            notes.append(f"Skipped the remark on line {row + sheet.first_line}.")
+    return skip if skip.any() else None
 
 
 def _is_remark(cell: object, label: object) -> bool:
@@ -106,10 +115,8 @@ def _is_remark(cell: object, label: object) -> bool:
 
 def _labels(column: pl.Series, reader: CellReader) -> pl.Series:
     """Numbers if all are numbers. Only an empty cell is no label: `None` and `NA` are classes."""
-    if column.dtype in (pl.Categorical, pl.Enum):
-        column = column.cast(pl.String)
     if column.dtype == pl.String:
-        levels = column.drop_nulls().unique()
+        levels = reader.levels[column.name]
         numbers = levels.str.replace(r"^(-?\d+),(0+)$", "$1").cast(pl.Float64, strict=False)
         if numbers.has_nulls() or not numbers.is_finite().all():
             return reader.words(column)
@@ -194,11 +201,12 @@ def _weights(column: pl.Series, where: Where) -> Array:
     return column.cast(pl.Float64).to_numpy()
 
 
-def _to_numpy(labels: pl.Series) -> Array:
+def _to_numpy(labels: pl.Series, levels: pl.Series | None) -> Array:
     if labels.dtype != pl.String:
         return labels.to_numpy()
-    levels = labels.unique()
-    return np.take(levels.to_list(), labels.cast(pl.Enum(levels)).to_physical().to_numpy())
+    levels = labels.unique() if levels is None else levels
+    codes = labels == levels[1] if len(levels) == 2 else labels.cast(pl.Enum(levels)).to_physical()
+    return np.take(levels.to_list(), codes.to_numpy())
 
 
 def _refuse_counter(column: pl.Series) -> None:

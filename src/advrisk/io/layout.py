@@ -45,7 +45,8 @@ def filled(row: Sequence[str]) -> int:
 def has_label(row: Sequence[str], request: Request) -> bool:
     """Whether a row holds the name of the label column."""
     wanted = LABEL_NAMES if request.label is None else (fold(request.label),)
-    return any(fold(cell) in wanted for cell in row)
+    whole = fold(" ".join(row))  # most rows are ruled out without a look at each cell
+    return any(name in whole for name in wanted) and any(fold(cell) in wanted for cell in row)
 
 
 def find_header(

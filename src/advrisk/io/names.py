@@ -1,6 +1,5 @@
 """Column names as people type them: in any letter case, with spaces or underscores."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from advrisk.runtime.errors import InputError, listing, unknown_name
@@ -10,7 +9,7 @@ LABEL_NAMES = ("label", "labels", "y", "target", "class")
 
 def fold(name: str) -> str:
     """The form in which two spellings of a name are equal."""
-    return re.sub(r"[\s_]+", " ", name).strip().casefold()
+    return " ".join(name.replace("_", " ").split()).casefold()
 
 
 def find_name(name: str, known: Sequence[str], kind: str = "column") -> str:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import mmap
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -78,32 +79,34 @@ def _read(path: Path, request: Request) -> Table:
     if suffix == ".npy" and path.suffix.lower() != ".gz":
         return arrays.with_labels(arrays.read_npy(path, path), _read_labels(path, request), request)
     content = _content(path)
+    head = content[:4096]
     if suffix == ".npz":
-        return arrays.read_npz(content, path, request)
-    if suffix == ".npy" or arrays.is_idx(content):
-        return arrays.with_labels(
-            arrays.read_array(content, path), _read_labels(path, request), request
-        )
-    if arrays.is_svmlight(content, suffix):
-        return arrays.read_svmlight(content, path, request)
+        return arrays.read_npz(content[:], path, request)
+    if suffix == ".npy" or arrays.is_idx(head):
+        X = arrays.read_array(content[:], path)
+        return arrays.with_labels(X, _read_labels(path, request), request)
+    if arrays.is_svmlight(head, suffix):
+        return arrays.read_svmlight(content[:], path, request)
 
     # Only tables pay for importing polars.
     from advrisk.io.delimited import read_delimited
     from advrisk.io.frames import labelled_table
     from advrisk.io.sheets import read_parquet, read_workbook
 
-    if suffix in (".parquet", ".pq") or content.startswith(b"PAR1"):
-        return labelled_table(read_parquet(content, path), request)
-    if suffix in _WORKBOOKS or content.startswith(b"PK\x03\x04"):
-        return labelled_table(read_workbook(content, path, request), request)
-    return labelled_table(read_delimited(content, path, request), request)
+    if suffix in (".parquet", ".pq") or head.startswith(b"PAR1"):
+        sheet = read_parquet(content if isinstance(content, bytes) else path.resolve(), path)
+    elif suffix in _WORKBOOKS or head.startswith(b"PK\x03\x04"):
+        sheet = read_workbook(content[:], path, request)
+    else:
+        sheet = read_delimited(content, path, request)
+    return labelled_table(sheet, request)
 
 
 def _read_labels(path: Path, request: Request) -> Array:
     if request.labels is None:
         raise InputError(f"{path} holds no labels. Give their file with --labels.")
     source = Path(request.labels)
-    content = _content(source)
+    content = _content(source)[:]
     if _suffix(source) == ".npy" or arrays.is_idx(content):
         return arrays.read_array(content, source)
     return arrays.read_label_lines(content, source)
@@ -113,14 +116,17 @@ def _suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _content(path: Path) -> bytes:
-    content = path.read_bytes()
+def _content(path: Path) -> bytes | mmap.mmap:
+    """The unpacked bytes. A large file is mapped, since copying it costs a third of parsing it."""
+    with path.open("rb") as file:
+        large = path.stat().st_size > 1 << 20
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if large else file.read()
     try:
-        if content.startswith(b"\x1f\x8b"):
-            content = _gunzip(content, path)
+        if content[:2] == b"\x1f\x8b":
+            content = _gunzip(content[:], path)
     except (EOFError, OSError, zlib.error) as error:
         raise InputError(f"{path} is a damaged gzip file: {error}.") from error
-    if not content or content.isspace():
+    if not content[: 1 << 16].strip():
         raise InputError(f"{path} is empty.")
     return content
 

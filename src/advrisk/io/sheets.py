@@ -1,6 +1,5 @@
 """Tables whose cells have types: workbooks and Parquet."""
 
-import io
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,10 @@ from advrisk.io.table import Request
 from advrisk.runtime.errors import InputError, listing
 
 
-def read_parquet(content: bytes, path: Path) -> Sheet:
+def read_parquet(source: Path | bytes, path: Path) -> Sheet:
     """A Parquet file, without the index that pandas may have stored in it."""
     try:
-        cells = pl.read_parquet(io.BytesIO(content))
+        cells = pl.read_parquet(source, glob=False)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{path} is damaged, or is not a Parquet file: {cause}.") from error
@@ -68,6 +67,10 @@ def _choose_sheet(book: Any, path: Path, request: Request) -> str:
 
 
 def _exact_cells(words: pl.Series, numbers: pl.Series) -> pl.Series:
-    """The text of each cell. fastexcel rounds numbers to nine decimals in it, so restore those."""
-    rounded = words.cast(pl.Float64, strict=False) != numbers
+    """Numbers if every cell is one, and else text, which fastexcel rounds to nine decimals."""
+    parsed = words.cast(pl.Float64, strict=False)
+    if parsed.null_count() == words.null_count() == numbers.null_count():
+        whole = words.cast(pl.Int64, strict=False)
+        return whole if whole.equals(numbers) else numbers
+    rounded = parsed != numbers
     return numbers.cast(pl.String).zip_with(rounded.fill_null(False), words)

@@ -75,30 +75,26 @@ class Table:
         taken = {p: getattr(self, p)[chosen] for p in parts if getattr(self, p) is not None}
         return replace(self, **{"rows": chosen, **taken})
 
-    def locate(self, frame: Any) -> Any:
-        """Point the `row` and `partner` columns of a polars frame at the file.
+    def locate(self, frame: Any, pointers: Sequence[str] = ("row",)) -> Any:
+        """Point a polars frame's columns of row positions at the file. -1 is no row.
 
         Each is followed by its line and by the dropped columns, which often hold identifiers.
         """
         import polars as pl
 
+        beside = [] if self.lines is None else [pl.Series("line", self.lines)]
+        if self.dropped is not None:
+            beside += [c for c in self.dropped if not c.dtype.is_nested()][:MAX_DROPPED_EXPORTED]
         columns: dict[str, Any] = {}
-        for series in frame.get_columns():
-            if series.name not in ("row", "partner"):
+        for series in frame:
+            if series.name not in pointers:
                 columns[series.name] = series
                 continue
-            positions = series.cast(pl.Int64).replace(-1, None)
-            prefix = "" if series.name == "row" else "partner_"
-            columns[series.name] = (
-                positions if self.rows is None else pl.Series(self.rows).gather(positions)
-            )
-            if self.lines is not None:
-                columns[f"{prefix}line"] = pl.Series(self.lines).gather(positions)
-            dropped = [] if self.dropped is None else self.dropped.get_columns()
-            for kept in dropped[:MAX_DROPPED_EXPORTED]:
-                name = prefix + kept.name
+            at = series.cast(pl.Int64).replace(-1, None)
+            columns[series.name] = at if self.rows is None else pl.Series(self.rows).gather(at)
+            for column in beside:
+                name = column.name if series.name == "row" else f"{series.name}_{column.name}"
                 while name in columns or name in frame.columns:
                     name += "_"
-                if not kept.dtype.is_nested():
-                    columns[name] = kept.gather(positions)
+                columns[name] = column.gather(at)
         return pl.DataFrame(columns)

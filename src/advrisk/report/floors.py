@@ -1,0 +1,114 @@
+"""The report on a floor."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from advrisk import plots
+from advrisk.report.page import (
+    MAX_ROWS,
+    PAPER,
+    Grid,
+    Origin,
+    Page,
+    arguments,
+    columns_grid,
+    counted,
+    percent,
+    percent_range,
+    rows_grid,
+    threat_sentence,
+)
+
+SAMPLE_ONLY = (
+    "The floor holds for these rows. It is not the floor of the population that they came from, "
+    "which is typically higher, since more rows bring more conflicts."
+)
+METHOD = (
+    "Two rows of different classes conflict when an attacker can move both to the same point. A "
+    "classifier gives that point one label, so it is wrong on one of the two. With two classes, "
+    "the lightest set of rows that touches every conflict is the lowest robust error, and a "
+    f"maximum flow finds it exactly. This is Theorem 1 of {PAPER}, applied to a sample."
+)
+MANY_CLASSES = (
+    "With more classes, the lower bound is proved by a packing of conflicts, and the upper bound "
+    "is the error of a classifier that was found."
+)
+_CAPTIONS = {
+    "plane": "Outlines show what rows can reach, and shading shows a classifier at the floor.",
+    "pairs": "Conflicting images. The attacker can turn the top and the bottom into the middle.",
+    "projection": "A sample of rows and conflicts, flattened: rows that look close may not be.",
+    "classes": "Where the floor falls, by class.",
+}
+
+
+def page(best: Any, origin: Origin) -> Page:
+    problem, constant = best.problem, best.constant_risk
+    lost, two = int(best.cover.sum()), len(problem.classes) <= 2
+    finding = [threat_sentence(problem)]
+    figures = [
+        ("Floor", percent_range(best.lower, best.upper)),
+        ("Constant classifier", percent(constant)),
+    ]
+    if best.upper == 0:
+        headline = "No rows conflict: a classifier can get every one right under this attack."
+        finding.append(_first_conflict(best))
+    else:
+        headline = f"No classifier can get below {percent(best.lower)} robust error on these rows."
+        finding.append(_meaning(best, lost))
+    figures.append(("Rows given up", f"{lost:,} of {problem.n_rows:,}"))
+    if two and best.upper:
+        figures.append(
+            ("Lost in every optimum", counted(int((best.fate == "always").sum()), "row"))
+        )
+    kinds = dict.fromkeys([plots.floor_kind(best), *(["classes"] if best.upper else [])])
+    return Page(
+        "Robust error floor",
+        headline,
+        [*filter(None, finding), *problem.notes, SAMPLE_ONLY],
+        figures,
+        [(_CAPTIONS[kind], partial(_draw, best, kind)) for kind in kinds],
+        [partial(_worst_rows, best, origin), partial(columns_grid, problem, origin)],
+        [
+            METHOD,
+            *([] if two else [MANY_CLASSES]),
+            "Sets that just touch, to within the rounding of the stored values, count as meeting.",
+        ],
+        python=f"best = advrisk.optimal_risk(X, y, {arguments(problem)})\nbest.certificate.verify(X, y)",
+    )
+
+
+def _draw(best: Any, kind: str, ax: Any) -> None:
+    plots.plot(best, kind, ax=ax)
+
+
+def _meaning(best: Any, lost: int) -> str:
+    weighted = " The figures count each row by its weight." if best.problem.is_weighted else ""
+    rows = f"{lost:,} of the {best.problem.n_rows:,} rows"
+    if not best.exact:
+        reached = f"The best classifier found gives up {rows}, an error of {percent(best.upper)}; the true floor lies between the two."
+    else:
+        reached = f"Rows of different classes can then be made identical, so even the best classifier gives up {rows}."
+    if best.lower >= best.constant_risk:
+        return f"{reached} That is no better than always predicting one class: at this budget the features are of no use.{weighted}"
+    return f"{reached} Always predicting one class would have an error of {percent(best.constant_risk)}.{weighted}"
+
+
+def _first_conflict(best: Any) -> str:
+    start = best.first_conflict
+    if start is None:
+        return ""
+    if not np.isfinite(start):
+        return "No budget of this shape would bring two classes together."
+    return f"Conflicts start at eps {start:.4g}."
+
+
+def _worst_rows(best: Any, origin: Origin) -> Grid:
+    conflicts = best.conflicts()
+    caption = (
+        f"The first {min(MAX_ROWS, len(conflicts))} of {len(conflicts):,}. Each row can be made "
+        "identical to its partner. The fate says whether optimal classifiers lose it always, "
+        "sometimes or never; rows that are always lost are the first to check for wrong labels."
+    )
+    return rows_grid("Rows in conflict", caption, conflicts, origin)

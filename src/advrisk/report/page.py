@@ -1,0 +1,136 @@
+"""What a report holds, before it is HTML."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from advrisk.problem import Problem
+from advrisk.problem.containers import is_instance
+from advrisk.report.columns import describe_columns, describe_units
+from advrisk.threats import describe_threat
+
+MAX_ROWS, MAX_COLUMNS = 15, 24
+
+PAPER = (
+    "Frank and Niles-Weed, The Adversarial Consistency of Surrogate Risks for Binary Classification"
+)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a result came from, when a command made it.
+
+    Attributes:
+        command: The command line.
+        model: The estimator that it trained, if any.
+        file: The name of the data file.
+        notes: What the reader did to that file.
+        locate: Adds the file's lines to a table of rows.
+    """
+
+    command: str = ""
+    model: Any = None
+    file: str = ""
+    notes: tuple[str, ...] = ()
+    locate: Callable[..., Any] | None = None
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of text, under a title and a sentence."""
+
+    title: str
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass
+class Page:
+    """The parts of a report, in order. `plots` are (caption, function that draws on given axes)."""
+
+    kind: str
+    headline: str
+    finding: list[str]
+    figures: list[tuple[str, str]]
+    plots: list[tuple[str, Callable[[Any], Any]]] = field(default_factory=list)
+    tables: list[Callable[[], Grid]] = field(default_factory=list)
+    method: list[str] = field(default_factory=list)
+    python: str = ""
+
+
+def percent(share: float) -> str:
+    """Enough digits that nothing positive shows as 0%, and nothing below 1 as 100%."""
+    if 0.9995 <= share < 1:
+        return "over 99.9%"
+    return f"{100 * share:.3g}%" if share == 0 or share > 1e-6 else f"{100 * share:.1e}%"
+
+
+def percent_range(low: float, high: float) -> str:
+    if low == high:
+        return percent(low)
+    if percent(low) == percent(high):
+        return f"{100 * low:.6g}% to {100 * high:.6g}%"
+    return f"{percent(low)} to {percent(high)}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def threat_sentence(problem: Problem) -> str:
+    return f"Each row may be moved within this threat: {describe_threat(problem.threat)}."
+
+
+def columns_grid(problem: Problem, origin: Origin, moves: str = "May move") -> Grid:
+    caption = " ".join([describe_units(problem), *origin.notes])
+    return Grid(
+        "How the data were read",
+        caption,
+        ["Column", "Read as", moves],
+        describe_columns(problem, MAX_COLUMNS),
+    )
+
+
+def rows_grid(title: str, caption: str, frame: Any, origin: Origin) -> Grid:
+    """The top of a polars or pandas frame."""
+    frame = frame.head(MAX_ROWS)
+    if is_instance(frame, "pandas", "DataFrame"):
+        frame = (
+            frame
+            if "row" in frame.columns
+            else frame.reset_index(names="row" if frame.index.nlevels == 1 else None)
+        )
+        rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    else:
+        frame = origin.locate(frame, ("row", "partner")) if origin.locate else frame
+        if "line" in frame.columns:  # one way to name a row is enough on a page
+            frame = frame.drop("row", "partner", strict=False)
+        rows = frame.rows()
+    header = [str(name).replace("_", " ") for name in frame.columns]
+    return Grid(title, caption, header, [[_cell(value) for value in row] for row in rows])
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if value is None else f"{value:.4g}" if isinstance(value, float) else str(value)[:80]
+
+
+def arguments(problem: Problem) -> str:
+    """The threat and the weights of a problem, as the keywords of a Python call."""
+    threat = re.sub(r"\b(Ball|Box)\(", r"advrisk.\1(", repr(problem.threat))
+    threat = (
+        threat.replace("norm=inf", "norm='inf'")
+        .replace(", scale=None", "")
+        .replace(", locked=()", "")
+    )
+    if problem.class_weight is not None:
+        threat += f", class_weight={problem.class_weight!r}"
+    by_row = any(np.ptp(problem.units[problem.y == code]) for code in np.unique(problem.y))
+    if by_row or (problem.is_weighted and problem.class_weight is None):
+        threat += ", sample_weight=weights"
+    return f"threat={threat}"
