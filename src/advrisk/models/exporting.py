@@ -5,12 +5,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from treelite import model_builder
 
+from advrisk.runtime.errors import InputError
+
 if TYPE_CHECKING:
     from advrisk.models.trees import TreeEnsemble
 
 
 def to_treelite(trees: "TreeEnsemble") -> Any:
     """A float64 `treelite.Model` whose raw prediction is `trees.scores`."""
+    if (trees.subset >= 0).any():
+        raise InputError("Trees with categorical splits cannot be exported.")
     n_outputs, width = len(trees.base), trees.value.shape[1]
     n_scores = n_outputs if n_outputs > 2 else 1
     to_scores = np.eye(n_outputs) if n_outputs != 2 else np.array([[-1.0], [1.0]])

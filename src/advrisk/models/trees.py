@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +26,8 @@ _DTYPES = {
     "roots": np.int32,
     "base": float,
     "output": np.int32,
+    "subset": np.int32,
+    "subsets": bool,
 }
 
 
@@ -45,6 +48,8 @@ class TreeEnsemble:
         base: A number, or one for each output.
         output: For each tree, the first output that its leaves add to. By default 0.
         single: Whether to add in float32, as XGBoost does.
+        subset, subsets: A node with `subset >= 0` tests a category, which cannot move. It goes
+            left where `subsets[subset, code]`, whose last column stands for unknown codes.
 
     >>> stump = ([0, -1, -1], [0.5, 0, 0], [1, -1, -1], [2, -1, -1], [0, -1.0, 1.0])
     >>> TreeEnsemble.from_trees([stump], n_features=1).scores(np.array([[0.5], [0.6]]))
@@ -63,10 +68,13 @@ class TreeEnsemble:
     divisor: float = 1.0
     cut: float = 0.0
     single: bool = False
+    subset: Any = -1
+    subsets: Any = ((False,),)
 
     def __post_init__(self) -> None:
         given = {name: getattr(self, name) for name in _DTYPES}
         given["output"] = np.broadcast_to(self.output, len(self.roots))
+        given["subset"] = np.broadcast_to(self.subset, len(self.feature))
         if np.ndim(self.value) == 1:
             given["value"] = np.reshape(self.value, (-1, 1))
         for name, dtype in _DTYPES.items():
@@ -102,6 +110,23 @@ class TreeEnsemble:
 
         return to_treelite(self)
 
+    @cached_property
+    def walk(self) -> tuple[Any, ...]:
+        """The trees as kernels read them, led by each node's column, test and children."""
+        links = np.stack([self.feature, -1 - self.subset, self.left, self.right], axis=1)
+        arrays = (links, self.threshold, self.subsets, self.value, self.roots, self.output)
+        return (*arrays, bool(self.single))
+
+    @cached_property
+    def rounding(self) -> float:
+        """The most that rounding can change the difference of two outputs' sums."""
+        sizes = np.where(self.feature < 0, np.abs(self.value).max(axis=1), 0.0)
+        largest = np.sort(sizes)[::-1][: len(self.roots)].sum() + np.abs(self.base).max()
+        unit = 2.0**-24 if self.single else 2.0**-50
+        return float(
+            2 * (len(self.roots) + 4) * unit * (largest + abs(self.cut) * self.divisor) + 1e-300
+        )
+
     def scores(self, values: Array) -> Array:
         """Of shape (rows,) for two classes, or else (rows, classes)."""
         from advrisk.models.walking import add_leaves
@@ -111,11 +136,11 @@ class TreeEnsemble:
                 f"The trees take rows of {self.n_features} columns, not shape {np.shape(values)}."
             )
         sums = np.tile(self.base, (len(values), 1))
-        nodes = (self.feature, self.threshold, self.left, self.right, self.value)
+        walk = self.walk
 
         def add(rows: slice) -> None:
             chunk = np.array(values[rows], float, order="C")
-            add_leaves(*nodes, self.roots, self.output, self.single, chunk, sums[rows])
+            add_leaves(*walk, chunk, sums[rows])
 
         thread_map(add, spans(len(values), 512))
         sums /= self.divisor
@@ -130,9 +155,9 @@ class TreeEnsemble:
 
         When `time_limit` seconds run out, the bounds are valid but some rows stay open.
         """
-        from advrisk.models.branching import tree_margin_bounds
+        from advrisk.models.branching import bound_margins
 
-        return tree_margin_bounds(self, problem, tight=tight, time_limit=time_limit)
+        return bound_margins(self, boxes_of(problem), problem.y, tight, time_limit)
 
     def _is_sound(self) -> bool:
         # Kernels do not check indices, and these arrays may come from a file.
@@ -146,10 +171,26 @@ class TreeEnsemble:
             and ((reached >= 0) & (reached < n_nodes)).all()
             and np.bincount(reached).max(initial=0) <= 1  # one parent each, so no cycle is reached
             and self.feature.max(initial=-1) < self.n_features
-            and 0 <= self.output.min(initial=0)
+            and self.output.min(initial=0) >= 0
             and 0 < self.value.shape[1] <= len(self.base) - self.output.max(initial=0)
             and np.isfinite(self.value[~inner]).all()
             and np.isfinite([*self.base, self.cut]).all()
             and not np.isnan(self.threshold[inner]).any()
             and self.divisor > 0
+            and self.subsets.ndim == 2
+            and self.subsets.size > 0
+            and ((self.subset >= -1) & (self.subset < len(self.subsets))).all()
         )
+
+
+def boxes_of(problem: Problem) -> Array:
+    """Each row's low corner, the row and its high corner, of shape (3, rows, columns)."""
+    reach = problem.reach
+    if not reach.is_box and np.count_nonzero(reach.up, axis=1).max() > 1:
+        raise InputError(
+            f"Trees are audited exactly under l-inf balls and boxes, not under l{reach.p:g}. Use "
+            "norm='inf' or a Box. In Python, audit(model.predict_proba, ...) searches under any "
+            "norm, and gives a lower bound only."
+        )
+    low, high = problem.box()
+    return np.stack([low, problem.X, high])

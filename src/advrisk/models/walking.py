@@ -3,15 +3,21 @@
 import numpy as np
 
 from advrisk.runtime.arrays import Array
-from advrisk.runtime.jit import kernel
+from advrisk.runtime.jit import helper, kernel
+
+
+@helper
+def in_subset(subsets: Array, subset: int, code: float) -> bool:
+    """Whether a category goes left. The last place stands for all codes that have none."""
+    known = 0 <= code < subsets.shape[1] - 1
+    return bool(subsets[subset, int(code) if known else subsets.shape[1] - 1])
 
 
 @kernel
 def add_leaves(
-    feature: Array,
+    links: Array,
     threshold: Array,
-    left: Array,
-    right: Array,
+    subsets: Array,
     value: Array,
     roots: Array,
     output: Array,
@@ -23,8 +29,12 @@ def add_leaves(
     for tree in range(len(roots)):
         for row in range(len(rows)):
             node = roots[tree]
-            while feature[node] >= 0:
-                node = left[node] if rows[row, feature[node]] <= threshold[node] else right[node]
+            while links[node, 0] >= 0:
+                found = rows[row, links[node, 0]]
+                if links[node, 1] < 0:
+                    node = links[node, 3 - in_subset(subsets, -1 - links[node, 1], found)]
+                else:
+                    node = links[node, 2 + (found > threshold[node])]
             for at in range(value.shape[1]):
                 total = sums[row, output[tree] + at] + value[node, at]
                 sums[row, output[tree] + at] = np.float32(total) if single else total

@@ -1,0 +1,185 @@
+"""Worst margins of a tree ensemble: the search run on all cores, within a time limit."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from advrisk.models.descent import search_boxes
+from advrisk.models.margins import TIE, MarginBounds, is_right, margins_of
+from advrisk.models.subtrees import NODE
+from advrisk.runtime.arrays import Array
+from advrisk.runtime.errors import InputError
+from advrisk.runtime.progress import progress
+from advrisk.runtime.threads import cores, thread_imap
+
+if TYPE_CHECKING:
+    from advrisk.models.trees import TreeEnsemble
+
+STEPS_PER_SECOND = 2e7
+"""Roughly; it only decides how the time is shared among rows."""
+STATS = np.zeros(1, np.int64)
+
+
+class Forest(NamedTuple):
+    """An ensemble with its splits numbered, as the search reads it."""
+
+    links: Array  # for each node: column, split, left, right
+    value: Array
+    roots: Array
+    output: Array
+    cuts: Array  # for each split, its threshold
+    column_of: Array  # for each split
+    starts: Array  # for each column, its first split
+    offsets: Array  # what each output adds to a margin beside its leaves
+    slack: float  # how far the model's own rounding can move a margin
+    base: Array
+    divisor: float
+    cut: float
+    walk: tuple[Any, ...]  # the arguments of `add_leaves`
+
+
+class Workspace(NamedTuple):
+    """One thread's scratch arrays."""
+
+    nodes: Array
+    state: Array  # the box's first and last cells, and the trees' roots
+    trail: Array  # changes to the state, to be undone
+    frames: Array  # for each open branch: split, other side, end of nodes, end of trail
+    bounds: Array
+    stack: Array
+    home: Array
+    cells: Array
+    wishes: Array
+    marks: Array
+    wished: Array
+    point: Array
+    sums: Array
+    stats: Array
+
+
+def bound_margins(
+    trees: "TreeEnsemble", boxes: Array, y: Array, tight: bool, time_limit: float
+) -> MarginBounds:
+    """Bound each row's worst margin; `boxes` stacks low corners, rows and high corners."""
+    categories = np.unique(trees.feature[trees.subset >= 0])
+    for column in categories[(boxes[0][:, categories] != boxes[2][:, categories]).any(axis=0)][:1]:
+        raise InputError(
+            f"The trees treat their column {column} as a category, so it cannot move. Lock it: "
+            "give it the budget 0."
+        )
+    forest, n_outputs = _numbered(trees), len(trees.base)
+    n_rivals = max(1, n_outputs - 1)
+    rows = np.repeat(np.arange(len(y)), n_rivals)
+    rivals = (y[rows] + 1 + np.tile(np.arange(n_rivals), len(y))) % (n_rivals + 1)
+    tasks = np.stack([rows, y[rows], rivals], axis=1)
+    if n_outputs == 1:  # the negative class has a last output, without leaves
+        tasks[:, 1:] = 1 - tasks[:, 1:]
+    points = boxes[1].copy()
+    clean = trees.scores(points)
+    upper = margins_of(clean, y) * trees.divisor
+    wrong = (clean > 0 if clean.ndim == 1 else clean.argmax(axis=1)) != y
+    upper = np.where(wrong, np.minimum(upper, -TIE), np.maximum(upper, TIE))
+    lower = np.full(len(tasks), -np.inf)
+    stop, deadline = np.zeros(1, bool), time.monotonic() + time_limit
+
+    def search(tight: bool) -> Array:
+        settled, budget = np.zeros(len(tasks), bool), 0.0
+
+        def run(chosen: Array) -> int:
+            found, done = np.full(len(chosen), -np.inf), settled[chosen]
+            space = _workspace(forest)
+            search_boxes(
+                forest, space, boxes, tasks[chosen], tight, budget, stop, found, upper, points, done
+            )
+            STATS[0] += space.stats[0]
+            lower[chosen], settled[chosen] = np.maximum(lower[chosen], found - forest.slack), done
+            return int(done.sum())
+
+        with progress("Searching the trees", len(tasks)) as advance:
+            while not stop[0]:
+                waiting = np.flatnonzero(~settled & (tight | (upper[rows] >= 0)))
+                if not len(waiting):
+                    break
+                # Each task gets half its share of the time left, and starts afresh with more.
+                share = min(deadline - time.monotonic(), 3600) * cores() / len(waiting)
+                budget = max(4 * budget, share / 2 * STEPS_PER_SECOND, 1e4)
+                # The tasks of a row stay in one piece, as they share its worst point.
+                size = min(256, 1 + len(waiting) // (16 * cores()))
+                starts = np.unique(np.searchsorted(rows[waiting], rows[waiting[::size]]))
+                for done in thread_imap(run, np.split(waiting, starts[1:])):
+                    advance(done)
+        return np.asarray(settled.reshape(-1, n_rivals).all(axis=1))
+
+    def search_all() -> Array:
+        robust = search(False) & (upper >= 0)
+        if tight:
+            search(True)
+        return robust
+
+    robust = _until(deadline, stop, search_all)
+    attained = margins_of(trees.scores(points), y)
+    proved = np.minimum(lower.reshape(-1, n_rivals).min(axis=1) / trees.divisor, attained)
+    return MarginBounds(np.where(robust & ~is_right(proved, y), TIE, proved), attained, points)
+
+
+def _until(deadline: float, stop: Array, work: Callable[[], Array]) -> Array:
+    """Run `work` aside, and set `stop` for it at the deadline or on Ctrl-C."""
+    with ThreadPoolExecutor(1) as aside:
+        stop[0] = time.monotonic() >= deadline
+        running = aside.submit(work)
+        try:
+            while time.monotonic() < deadline and not running.done():
+                wait([running], min(0.1, deadline - time.monotonic()))
+        finally:
+            stop[0] = True
+    return running.result()
+
+
+def _numbered(trees: "TreeEnsemble") -> Forest:
+    inner = np.flatnonzero((trees.feature >= 0) & (trees.subset < 0))
+    inner = inner[np.lexsort((trees.threshold[inner], trees.feature[inner]))]
+    columns, cuts = trees.feature[inner], trees.threshold[inner]
+    fresh = np.ones(len(inner), bool)
+    fresh[1:] = (columns[1:] != columns[:-1]) | (cuts[1:] != cuts[:-1])
+    links = trees.walk[0].copy()
+    links[inner, 1] = np.cumsum(fresh) - 1
+    offsets = np.append(trees.base, 0.0)
+    offsets[len(trees.base) - 1] -= trees.cut * trees.divisor
+    return Forest(
+        links,
+        trees.value,
+        trees.roots,
+        trees.output,
+        cuts[fresh],
+        columns[fresh],
+        np.searchsorted(columns[fresh], np.arange(trees.n_features)),
+        offsets,
+        trees.rounding,
+        trees.base,
+        float(trees.divisor),
+        float(trees.cut),
+        trees.walk,
+    )
+
+
+def _workspace(forest: Forest) -> Workspace:
+    n_nodes, n_splits, n_columns = len(forest.links), len(forest.cuts), len(forest.starts)
+    return Workspace(
+        nodes=np.empty(2 * n_nodes + 1, NODE),
+        state=np.empty(2 * n_columns + len(forest.roots), np.int32),
+        trail=np.empty((n_nodes + 2 * n_splits + 4, 2), np.int32),
+        frames=np.empty((n_splits + 1, 4), np.int64),
+        bounds=np.empty(n_splits + 2),
+        stack=np.empty((n_nodes, 2), np.int32),
+        home=np.empty(n_columns, np.int32),
+        cells=np.empty(n_columns, np.int32),
+        wishes=np.zeros((n_splits, 2, 2)),
+        marks=np.zeros(n_splits // 64 + 1, np.int64),
+        wished=np.empty(n_splits, np.int32),
+        point=np.empty((1, n_columns)),
+        sums=np.zeros((1, len(forest.base) + 1)),
+        stats=np.zeros(1, np.int64),
+    )
