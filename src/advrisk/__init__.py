@@ -4,6 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from advrisk.runtime.errors import UnitsWarning as UnitsWarning
+    from advrisk.runtime.errors import VerificationError as VerificationError
+    from advrisk.runtime.errors import LimitError as LimitError
+    from advrisk.certificate import Certificate as Certificate
+    from advrisk.optimal import RiskCurve as RiskCurve
+    from advrisk.optimal import risk_curve as risk_curve
+    from advrisk.optimal import OptimalRisk as OptimalRisk
+    from advrisk.optimal import optimal_risk as optimal_risk
+    from advrisk.losses import check_loss as check_loss
+    from advrisk.auditing import Audit as Audit
+    from advrisk.auditing import audit as audit
     from advrisk.runtime.errors import InputError as InputError
     from advrisk.threats import Ball as Ball
     from advrisk.threats import Box as Box
@@ -12,6 +23,17 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command starts without NumPy, numba or scikit-learn.
 _HOMES = {
+    "UnitsWarning": "runtime.errors",
+    "VerificationError": "runtime.errors",
+    "LimitError": "runtime.errors",
+    "Certificate": "certificate",
+    "RiskCurve": "optimal",
+    "risk_curve": "optimal",
+    "OptimalRisk": "optimal",
+    "optimal_risk": "optimal",
+    "check_loss": "losses",
+    "Audit": "auditing",
+    "audit": "auditing",
     "Ball": "threats",
     "Box": "threats",
     "InputError": "runtime.errors",

@@ -16,6 +16,8 @@ from advrisk.losses.catalogue import (
     SquaredHinge,
     SymmetricRamp,
 )
+from advrisk.losses.check import LossCheck, check_loss
+from advrisk.losses.counterexample import Counterexample
 from advrisk.losses.custom import Custom
 from advrisk.losses.naming import NAMED_LOSSES, as_loss, loss_from_json, loss_to_json
 from advrisk.losses.piecewise import PiecewiseLinear
@@ -24,11 +26,13 @@ __all__ = [
     "NAMED_LOSSES",
     "Capped",
     "CappedHinge",
+    "Counterexample",
     "Custom",
     "Exponential",
     "Hinge",
     "Logistic",
     "Loss",
+    "LossCheck",
     "ModifiedHuber",
     "PiecewiseLinear",
     "RhoMargin",
@@ -39,6 +43,7 @@ __all__ = [
     "SquaredHinge",
     "SymmetricRamp",
     "as_loss",
+    "check_loss",
     "loss_from_json",
     "loss_to_json",
 ]

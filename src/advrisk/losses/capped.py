@@ -56,7 +56,7 @@ class Capped(Loss):
 
     def _size(self, minority: Array) -> Array:
         # Either the cap does not bind at the minimum, or the score may as well grow without end.
-        free = self.loss.min_conditional_risk(minority) < self._risk_at_cap(minority)
+        free = self.loss.min_conditional_risk(minority) <= self._risk_at_cap(minority)
         return np.where(free, self.loss._size(minority), self.loss.minimiser(1.0))
 
     def _risk_at_cap(self, minority: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 
 from advrisk.losses.base import Loss, probabilities
 from advrisk.losses.envelope import lower_envelope, lowest_line
-from advrisk.losses.sampling import GapBounds, Samples
+from advrisk.losses.sampling import TOLERANCE, GapBounds, Samples
 from advrisk.runtime.arrays import Array
 from advrisk.runtime.errors import InputError
 
@@ -28,6 +28,7 @@ class Custom(Loss):
         function: Elementwise, on a one-dimensional array.
         is_convex: Your word that it is convex. No samples can prove that, and it settles that
             the loss is not adversarially consistent.
+        tolerance: The width to which to narrow the gap, as a share of `phi(0)`.
 
     >>> float(Custom(lambda t: np.exp(-t)).min_conditional_risk(0.1).round(9))
     0.6
@@ -35,6 +36,7 @@ class Custom(Loss):
 
     function: Callable[[Any], Any]
     is_convex: bool = False
+    tolerance: float = TOLERANCE
     name = "custom"
 
     @cached_property
@@ -71,7 +73,7 @@ class Custom(Loss):
 
     @cached_property
     def gap_bounds(self) -> GapBounds:
-        return GapBounds(0.0, 0.0, None) if self.is_convex else self.samples.gap()
+        return GapBounds(0.0, 0.0, None) if self.is_convex else self.samples.gap(self.tolerance)
 
     @property
     def convex(self) -> bool:
@@ -83,6 +85,8 @@ class Custom(Loss):
 
     @cached_property
     def violation(self) -> str | None:
+        if self.is_convex and (bend := self.samples.concave_bend()) is not None:
+            return f"it is declared convex, but lies above a chord at the margin {bend:.6g}"
         return self.samples.violation()
 
     @property

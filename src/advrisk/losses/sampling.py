@@ -89,6 +89,16 @@ class Samples:
         jump = self._jump(t, values)
         return None if jump is None else f"it jumps at the margin {jump:.6g}"
 
+    def concave_bend(self) -> float | None:
+        """A margin at which the loss lies above a chord, if the samples show one."""
+        t = np.r_[-self.sizes[-2:0:-1], self.sizes[:-1]]
+        starts, ends = np.r_[t[:-8], t, t], np.r_[t[8:], -t, -t / 3]
+        chords = sum(self.enclose(end, self.phi(end))[1] / 2 for end in (starts, ends))
+        middles = (starts + ends) / 2
+        values = self.phi(middles)
+        above = middles[(self.enclose(middles, values)[0] > chords) & np.isfinite(values)]
+        return float(above[abs(above).argmin()]) if len(above) else None
+
     def _jump(self, t: Array, values: Array) -> float | None:
         """Follow the steeper half of each cell until its ends are neighbouring floats."""
         cells = np.array([t[:-1], t[1:], values[:-1], values[1:]])
@@ -106,7 +116,7 @@ class Samples:
             cells = np.where(first, [start, middle, before, value], [middle, end, value, after])
         return round(float(cells[0, 0]), 200) + 0.0
 
-    def gap(self, tolerance: float = TOLERANCE) -> GapBounds:
+    def gap(self, tolerance: float) -> GapBounds:
         """Bound the gap by bisection, given Assumption 1.
 
         For t in [l, u], `phi(t) + phi(-t) >= phi(u) + phi(-l)`. Cells in which that leaves room
@@ -117,7 +127,9 @@ class Samples:
         wrong_low = np.maximum.accumulate(wrong_low)
         right_low = np.maximum.accumulate(np.maximum(right_low, 0)[::-1])[::-1]
         sums = right_high + wrong_high
-        least, witness = float(sums.min()), float(self.sizes[sums.argmin()])
+        # The nearest margin that does about as well as any makes the plainest witness.
+        plainest = np.argmax(sums <= sums.min() + 1e-9 * max(2 * self.at_zero - sums.min(), 0))
+        least, witness = float(sums[plainest]), float(self.sizes[plainest])
 
         # The cell that reaches infinity cannot be halved.
         proved = float(right_low[-1] + wrong_low[-2])
