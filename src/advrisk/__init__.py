@@ -4,18 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from advrisk.runtime.errors import UnitsWarning as UnitsWarning
-    from advrisk.runtime.errors import VerificationError as VerificationError
-    from advrisk.runtime.errors import LimitError as LimitError
-    from advrisk.certificate import Certificate as Certificate
-    from advrisk.optimal import RiskCurve as RiskCurve
-    from advrisk.optimal import risk_curve as risk_curve
-    from advrisk.optimal import OptimalRisk as OptimalRisk
-    from advrisk.optimal import optimal_risk as optimal_risk
-    from advrisk.losses import check_loss as check_loss
     from advrisk.auditing import Audit as Audit
     from advrisk.auditing import audit as audit
+    from advrisk.certificate import Certificate as Certificate
+    from advrisk.estimators import RobustBoostingClassifier as RobustBoostingClassifier
+    from advrisk.estimators import RobustLinearClassifier as RobustLinearClassifier
+    from advrisk.estimators import RobustScorer as RobustScorer
+    from advrisk.estimators import RobustTreeClassifier as RobustTreeClassifier
+    from advrisk.estimators import load_model as load_model
+    from advrisk.losses import check_loss as check_loss
+    from advrisk.optimal import OptimalRisk as OptimalRisk
+    from advrisk.optimal import RiskCurve as RiskCurve
+    from advrisk.optimal import optimal_risk as optimal_risk
+    from advrisk.optimal import risk_curve as risk_curve
     from advrisk.runtime.errors import InputError as InputError
+    from advrisk.runtime.errors import LimitError as LimitError
+    from advrisk.runtime.errors import UnitsWarning as UnitsWarning
+    from advrisk.runtime.errors import VerificationError as VerificationError
     from advrisk.threats import Ball as Ball
     from advrisk.threats import Box as Box
 
@@ -37,6 +42,11 @@ _HOMES = {
     "Ball": "threats",
     "Box": "threats",
     "InputError": "runtime.errors",
+    "RobustBoostingClassifier": "estimators",
+    "RobustLinearClassifier": "estimators",
+    "RobustScorer": "estimators",
+    "RobustTreeClassifier": "estimators",
+    "load_model": "estimators",
 }
 _SUBPACKAGES = ("io", "losses", "plots", "torch")
 

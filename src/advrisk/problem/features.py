@@ -66,9 +66,19 @@ class Features:
     def rounding(self) -> Array:
         """For each numeric column, how far a stored value may lie from the one it stands for."""
         magnitude = np.maximum(np.abs(self.low), np.abs(self.high))
-        # The second term covers earlier float64 arithmetic, such as min-max scaling.
-        earlier = 256 * np.finfo(float).eps * (self.high - self.low) * (self.precision > 0)
-        return np.asarray(2 * self.precision * magnitude + earlier)
+        # The second term covers float64 arithmetic, such as min-max scaling.
+        arithmetic = np.where(self.precision > 0, 256, 8) * np.finfo(float).eps
+        return np.asarray(2 * self.precision * magnitude + arithmetic * (self.high - self.low))
+
+    def table(self, columns: dict[str, Array], rows: Array) -> Any:
+        """A table about some rows: in pandas under the user's index if X had one, else polars."""
+        if self.index is not None:
+            import pandas as pd
+
+            return pd.DataFrame(columns, index=self.index[rows])
+        import polars as pl
+
+        return pl.DataFrame(columns)
 
     def like_source(self, points: Array, rows: Array) -> Any:
         """`points` in the form of X, each with the text columns of its row in `rows`."""

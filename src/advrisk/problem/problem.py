@@ -10,6 +10,7 @@ import numpy as np
 from advrisk.problem.budgets import named_columns, resolve_threat
 from advrisk.problem.containers import row_name
 from advrisk.problem.features import Features, read_features
+from advrisk.problem.geometry import Geometry, make_geometry
 from advrisk.problem.labels import read_labels
 from advrisk.problem.locks import group_codes, refuse_hiding_columns
 from advrisk.problem.weights import read_weights
@@ -31,6 +32,7 @@ class Problem:
         threat: The threat as the user stated it.
         stated_reach: The threat in numbers, before the tie rule.
         bounds: The least and greatest value allowed in each numeric column, if any.
+        class_weight: The class weights as the user stated them; `weights` includes them.
     """
 
     features: Features
@@ -41,6 +43,7 @@ class Problem:
     threat: Threat
     stated_reach: Reach
     bounds: tuple[Array, Array] | None = None
+    class_weight: Any = None
 
     @property
     def X(self) -> Array:
@@ -50,6 +53,12 @@ class Problem:
     @property
     def n_rows(self) -> int:
         return len(self.y)
+
+    @property
+    def class_names(self) -> list[Any]:
+        """The labels as JSON-ready values."""
+        labels = self.classes.tolist()
+        return [label if isinstance(label, int | float) else str(label) for label in labels]
 
     @property
     def signs(self) -> Array:
@@ -65,6 +74,17 @@ class Problem:
     def groups(self) -> Array | None:
         """One integer a row, equal where all text columns agree; None without text columns."""
         return group_codes(column.codes for column in self.features.text.values())
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        """The coordinates and rule that decide which rows conflict."""
+        return make_geometry(self.features, self.stated_reach, self.groups)
+
+    @cached_property
+    def class_rows(self) -> list[Array]:
+        """For each class, its rows of positive weight."""
+        counted = self.units > 0
+        return [np.flatnonzero(counted & (self.y == code)) for code in range(len(self.classes))]
 
     @cached_property
     def class_weights(self) -> Array:
@@ -105,9 +125,10 @@ class Problem:
         """The weight of the rows in a mask, exact to the last digit where `units` are."""
         return int(self.units[rows].sum()) / int(self.units.sum())
 
-    def scaled(self, factor: float) -> Self:
-        """The same sample under a reach `factor` times as large; `threat` names the original."""
-        return replace(self, stated_reach=self.stated_reach.scaled(factor))
+    def under(self, threat: Threat) -> Self:
+        """The same sample under another threat."""
+        reach = resolve_threat(threat, self.features, self.classes)
+        return replace(self, threat=threat, stated_reach=reach)
 
     def box(self, rows: Array | slice = slice(None)) -> tuple[Array, Array]:
         """The lowest and highest value that each column of these rows can reach, in float64."""
@@ -153,7 +174,7 @@ def make_problem(
     refuse_hiding_columns(features, named_columns(stated, features))
     reach = resolve_threat(stated, features, classes)
     limits = None if bounds is None else _read_bounds(bounds, features)
-    problem = Problem(features, classes, codes, weights, units, stated, reach, limits)
+    problem = Problem(features, classes, codes, weights, units, stated, reach, limits, class_weight)
     for note in problem.notes:
         warnings.warn(note, UnitsWarning, stacklevel=3)
     return problem

@@ -1,1 +1,1 @@
-"""To come."""
+"""Flows, covers and isotonic regression on conflict graphs."""

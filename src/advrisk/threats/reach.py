@@ -47,18 +47,18 @@ class Reach:
             share = np.minimum(share, MAX_ALLOWANCE)
             if not self.is_box:
                 share = lp_norm(share, self.p)[:, None]
-            arithmetic = (4 if self.is_box else 4 + budget.shape[1]) * np.finfo(float).eps
+            arithmetic = (4 if self.is_box else 8 * (4 + budget.shape[1])) * np.finfo(float).eps
             return np.asarray(budget * (1 + np.minimum(share + arithmetic, MAX_ALLOWANCE)))
 
         return replace(self, down=widened(self.down), up=widened(self.up))
 
-    def gauge(self, codes: Array | int, delta: Array) -> Array:
+    def gauge(self, codes: Array | int | slice, delta: Array) -> Array:
         """The share of its class's budget that each move uses; infinite if it breaks a lock."""
         budget = np.where(delta < 0, self.down[codes], self.up[codes])
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             return lp_norm(np.where(delta == 0, 0.0, np.abs(delta) / budget), self.p)
 
-    def meeting_point(self, code: int, points: Array, other_code: int, others: Array) -> Array:
+    def meeting_point(self, code: Array, points: Array, other_code: Array, others: Array) -> Array:
         """For each conflicting pair of rows, a point between them that both can reach."""
         start, end = points.astype(float), others.astype(float)
         rising = end > start

@@ -1,0 +1,78 @@
+"""What a solver may ask of a bipartite conflict graph, however the graph is held."""
+
+import inspect
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from numba import types
+from numba.extending import overload_method
+
+from advrisk.runtime.arrays import Array
+from advrisk.runtime.jit import HELPER_OPTIONS
+
+if TYPE_CHECKING:
+    from advrisk.solvers.lists import ListGraph
+
+DEAD = 2**31 - 2
+"""The label of a vertex from which no spare capacity can be reached."""
+
+
+class Side(Protocol):
+    """The edges from one side of a graph (sources) to the other (targets), for kernels.
+
+    A side is a named tuple of arrays whose methods numba compiles. It indexes the targets by an
+    integer label, and serves one solve at a time. Its methods must not allocate.
+    """
+
+    def index_labels(self, labels: Array) -> None:
+        """Start afresh from these labels of the targets."""
+
+    def lowest(self, source: int, at_least: int, labels: Array) -> int:
+        """A neighbour of least label, known to be `at_least` or more; -1 if all are `DEAD`."""
+
+    def raised(self, target: int, old: int, labels: Array) -> None:
+        """Note that a target's label has risen from `old`."""
+
+    def take(self, source: int, labels: Array, queue: Array, tail: int) -> int:
+        """Where labels are 0 or `DEAD`: queue the neighbours at 0, kill them, return the tail."""
+
+
+def _compile_method(name: str) -> None:
+    def choose(side: Any, *arguments: Any) -> Any:
+        if side.instance_class.__module__.startswith(__package__):
+            return getattr(side.instance_class, name)
+        return None
+
+    choose.__signature__ = inspect.signature(getattr(Side, name))  # type: ignore[attr-defined]
+    # Without reference counts, which would cost more than most of these calls.
+    options = {**HELPER_OPTIONS, "_nrt": False}
+    overload_method(types.BaseNamedTuple, name, jit_options=options, strict=False)(choose)
+
+
+for _name in ("index_labels", "lowest", "raised", "take"):
+    _compile_method(_name)
+
+
+@dataclass(frozen=True, eq=False)
+class Graph(ABC):
+    """Conflicts between two sets of rows. Left vertex `i` is row `left[i]`; so on the right."""
+
+    left: Array
+    right: Array
+
+    @abstractmethod
+    def sides(self) -> tuple[Side, Side]:
+        """Fresh structures for the edges from the left and from the right."""
+
+    @abstractmethod
+    def count(self) -> int:
+        """The number of edges."""
+
+    @abstractmethod
+    def as_lists(self) -> "ListGraph":
+        """The same graph with every edge stored."""
+
+    @abstractmethod
+    def within(self, block: Array) -> "Graph":
+        """The edges whose rows share a block. `block` is by row; -1 leaves a row out."""

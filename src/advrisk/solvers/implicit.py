@@ -1,0 +1,260 @@
+"""A graph whose edges are never stored: k-d trees answer for them."""
+
+import sys
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from advrisk.problem import Window
+from advrisk.runtime.arrays import Array, spans
+from advrisk.runtime.jit import helper, kernel
+from advrisk.runtime.progress import progress
+from advrisk.runtime.threads import thread_imap, thread_map
+from advrisk.solvers.graph import DEAD, Graph, Side
+from advrisk.solvers.kdtree import CHILD, END, PARENT, START, Forest, build_forest
+from advrisk.solvers.lists import ListGraph
+
+
+class TreeSide(NamedTuple):
+    sources: Array
+    roots: Array  # by source: the tree of its block
+    points: Array
+    nodes: Array
+    boxes: Array
+    leaf_of: Array
+    p: float
+    below: Array
+    above: Array
+    inverse_radius: float
+    least: Array  # by node: the least label of its points
+    stack: Array
+
+    def index_labels(self, labels: Array) -> None:
+        for node in range(len(self.nodes) - 1, -1, -1):
+            self.least[node] = _least_label(self, node, labels)
+
+    def lowest(self, source: int, at_least: int, labels: Array) -> int:
+        best, least = -1, DEAD
+        self.stack[0], depth = self.roots[source], 1
+        while depth:
+            depth -= 1
+            node = self.stack[depth]
+            if self.least[node] >= least or not _meets(self, source, node):
+                continue
+            child = self.nodes[node, CHILD]
+            if child:
+                second_first = self.least[child + 1] < self.least[child]
+                self.stack[depth] = child + 1 - second_first
+                self.stack[depth + 1] = child + second_first
+                depth += 2
+                continue
+            for target in range(self.nodes[node, START], self.nodes[node, END]):
+                if labels[target] < least and _conflict(self, source, target):
+                    best, least = target, labels[target]
+                    if least <= at_least:
+                        return best
+        return best
+
+    def raised(self, target: int, old: int, labels: Array) -> None:
+        if self.least[self.leaf_of[target]] == old:
+            _refresh(self, self.leaf_of[target], labels)
+
+    def take(self, source: int, labels: Array, queue: Array, tail: int) -> int:
+        self.stack[0], depth = self.roots[source], 1
+        while depth:
+            depth -= 1
+            node = self.stack[depth]
+            if self.least[node] or not _meets(self, source, node):
+                continue
+            child = self.nodes[node, CHILD]
+            if child:
+                self.stack[depth], self.stack[depth + 1] = child + 1, child
+                depth += 2
+                continue
+            before = tail
+            for target in range(self.nodes[node, START], self.nodes[node, END]):
+                if labels[target] == 0 and _conflict(self, source, target):
+                    labels[target] = DEAD
+                    queue[tail] = target
+                    tail += 1
+            if tail > before:
+                _refresh(self, node, labels)
+        return tail
+
+
+@helper
+def _least_label(side: TreeSide, node: int, labels: Array) -> int:
+    child, least = side.nodes[node, CHILD], DEAD
+    if child:
+        least = min(side.least[child], side.least[child + 1])
+    else:
+        for target in range(side.nodes[node, START], side.nodes[node, END]):
+            least = min(least, labels[target])
+    return least
+
+
+@helper
+def _refresh(side: TreeSide, node: int, labels: Array) -> None:
+    while node >= 0:
+        least = _least_label(side, node, labels)
+        if least == side.least[node]:
+            break
+        side.least[node] = least
+        node = side.nodes[node, PARENT]
+
+
+@helper
+def _cost(side: TreeSide, column: int, fall: float, rise: float) -> float:
+    """What a move that must fall or rise this far in a column takes from a budget of 1.
+
+    It is monotone in floating point too, so a box is never judged farther than a point in it.
+    """
+    if side.p == np.inf:
+        return 2.0 * ((fall > side.below[column]) | (rise > side.above[column]))
+    share = max(fall, rise, 0.0) * side.inverse_radius
+    return share * share if side.p == 2 else share if side.p == 1 else share**side.p
+
+
+@helper
+def _conflict(side: TreeSide, source: int, target: int) -> bool:
+    total = 0.0
+    for column in range(len(side.below)):
+        rise = side.points[target, column] - side.sources[source, column]
+        total += _cost(side, column, -rise, rise)
+    return total <= 1
+
+
+@helper
+def _meets(side: TreeSide, source: int, node: int) -> bool:
+    total = 0.0
+    for column in range(len(side.below)):
+        x = side.sources[source, column]
+        total += _cost(
+            side, column, x - side.boxes[node, 1, column], side.boxes[node, 0, column] - x
+        )
+    return total <= 1
+
+
+@helper
+def _covers(side: TreeSide, source: int, node: int) -> bool:
+    total = 0.0
+    for column in range(len(side.below)):
+        x = side.sources[source, column]
+        total += _cost(
+            side, column, x - side.boxes[node, 0, column], side.boxes[node, 1, column] - x
+        )
+    return total <= 1
+
+
+@kernel
+def _neighbours(side: TreeSide, first: int, degrees: Array, found: Array) -> int:
+    """Count the neighbours of consecutive sources, and list them while `found` has room."""
+    stack, total = np.empty_like(side.stack), 0
+    for source in range(first, first + len(degrees)):
+        stack[0], depth, before = side.roots[source], 1, total
+        while depth:
+            depth -= 1
+            node = stack[depth]
+            start, end, child = (
+                side.nodes[node, START],
+                side.nodes[node, END],
+                side.nodes[node, CHILD],
+            )
+            if not _meets(side, source, node):
+                continue
+            if total >= len(found) and _covers(side, source, node):
+                total += end - start
+            elif child:
+                stack[depth], stack[depth + 1] = child + 1, child
+                depth += 2
+            else:
+                for target in range(start, end):
+                    if total < len(found):
+                        found[total] = target
+                    total += _conflict(side, source, target)
+        degrees[source - first] = total - before
+    return total
+
+
+@dataclass(frozen=True, eq=False)
+class ImplicitGraph(Graph):
+    """Rows conflict if they share a block and their points are within `window`."""
+
+    forests: tuple[Forest, Forest]
+    blocks: tuple[Array, Array]
+    window: Window
+
+    @classmethod
+    def build(
+        cls,
+        rows: tuple[Array, Array],
+        points: tuple[Array, Array],
+        block: Array | None,
+        window: Window,
+    ) -> "ImplicitGraph":
+        """`rows` and `points` hold the left and the right side; `block` is by row."""
+        blocks = [np.zeros(len(side), np.int64) if block is None else block[side] for side in rows]
+        n_blocks = 1 + max(int(side.max(initial=0)) for side in blocks)
+        widths = window.below + window.above
+        (left, left_order), (right, right_order) = thread_map(
+            lambda side: build_forest(points[side], blocks[side], n_blocks, widths), range(2)
+        )
+        roots = blocks[0][left_order], blocks[1][right_order]
+        return cls(rows[0][left_order], rows[1][right_order], (left, right), roots, window)
+
+    def sides(self) -> tuple[Side, Side]:
+        return self._side(0, self.window), self._side(1, self.window.reversed())
+
+    def _side(self, origin: int, window: Window) -> TreeSide:
+        forest = self.forests[1 - origin]
+        least, stack = np.empty((2, len(forest.nodes) + 1), np.int32)
+        inverse = 1 / window.radius if window.p < np.inf else 0.0
+        sources = self.forests[origin].points, self.blocks[origin]
+        return TreeSide(*sources, *forest, *window, inverse, least, stack)
+
+    def count(self) -> int:
+        return int(self._list(room=0)[0].sum())
+
+    def as_lists(self) -> ListGraph:
+        return self._stored(*self._list(room=sys.maxsize))
+
+    def listed_if_sparse(self, most_edges: int) -> Graph:
+        """The graph with its edges stored, unless there prove to be more than `most_edges`."""
+        degrees, parts = self._list(most_edges)
+        return self if degrees.sum() > most_edges else self._stored(degrees, parts)
+
+    def _stored(self, degrees: Array, parts: list[Array]) -> ListGraph:
+        starts = np.concatenate([[0], np.cumsum(degrees)])
+        return ListGraph(self.left, self.right, starts, np.concatenate(parts))
+
+    def _list(self, room: int) -> tuple[Array, list[Array]]:
+        side, degrees = self._side(0, self.window), np.zeros(len(self.left), np.int64)
+
+        def of_chunk(chunk: slice) -> Array:
+            found = np.empty(min(room, 1 << 17), np.int32)
+            total = _neighbours(side, chunk.start, degrees[chunk], found)
+            if len(found) < total <= room:
+                found = np.empty(total, np.int32)
+                _neighbours(side, chunk.start, degrees[chunk], found)
+            return found[:total].copy()
+
+        chunks, parts, stored = spans(len(degrees), 1024), [], 0
+        with progress("Finding conflicts", len(chunks)) as advance:
+            for part in thread_imap(of_chunk, chunks):
+                parts.append(part)
+                stored += len(part)
+                advance(1)
+                if stored > room:
+                    break
+        return degrees, parts
+
+    def within(self, block: Array) -> "ImplicitGraph":
+        kept = block[self.left] >= 0, block[self.right] >= 0
+        rows = self.left[kept[0]], self.right[kept[1]]
+        points = self.forests[0].points[kept[0]], self.forests[1].points[kept[1]]
+        # Rows of different trees stay apart, whatever their new block.
+        trees = np.concatenate([self.blocks[0][kept[0]], self.blocks[1][kept[1]]])
+        both, refined = np.concatenate(rows), np.empty_like(block)
+        refined[both] = np.unique(trees * len(block) + block[both], return_inverse=True)[1]
+        return ImplicitGraph.build(rows, points, refined, self.window)
