@@ -44,10 +44,12 @@ def command(
     """
     from advrisk.cli.loading import load_problem
     from advrisk.optimal import solve
+    from advrisk.report.floors import first_conflict_sentence
 
     loaded = load_problem(data, threat)
     best = solve(loaded.problem, **solver.arguments)
-    output.show(best, loaded)
+    start = [first_conflict_sentence(best)] if best.upper == 0 else []
+    output.show(best, loaded, text="\n".join([repr(best), *start]))
     if conflicts is not None:
         loaded.export(best.conflicts(), conflicts, ("row", "partner"))
     if certificate is not None:

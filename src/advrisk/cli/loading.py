@@ -66,6 +66,7 @@ def load_problem(
     *,
     classes: Array | None = None,
     default_threat: Threat | None = None,
+    moves: str = "may move",
 ) -> Loaded:
     """Read the data and the threat. `classes` and `default_threat` are those of a model."""
     stated = _stated_threat(threat, default_threat)
@@ -88,7 +89,7 @@ def load_problem(
             f"{error.finding} Leave it out with --drop {error.column!r}, or keep it fixed with "
             f"--lock {error.column!r}."
         ) from error
-    note(_summary(data.path, table, problem))
+    note(_summary(data.path, table, problem, moves))
     return Loaded(data.path, table, class_weight, problem)
 
 
@@ -139,7 +140,7 @@ def _class_weight(text: str | None) -> Any:
     return {label.strip(): weight for label, _, weight in pairs}
 
 
-def _summary(path: Path, table: Table, problem: Problem) -> str:
+def _summary(path: Path, table: Table, problem: Problem, moves: str) -> str:
     counts = [
         f"{label} ({(problem.y == code).sum():,})"
         for code, label in enumerate(problem.classes[:12])
@@ -151,7 +152,7 @@ def _summary(path: Path, table: Table, problem: Problem) -> str:
         *table.notes,
         describe_units(problem),
     ]
-    columns = [("column", "read as", "may move"), *describe_columns(problem, MAX_COLUMNS_SHOWN)]
+    columns = [("column", "read as", moves), *describe_columns(problem, MAX_COLUMNS_SHOWN)]
     widths = [max(len(row[at]) for row in columns) for at in range(2)]
     lines += [f"  {a:{widths[0]}}  {b:{widths[1]}}  {c}".rstrip() for a, b, c in columns]
     return "\n".join(lines) + "\n"

@@ -14,6 +14,7 @@ from advrisk.cli.paths import INPUT, TABLE_OUTPUT, OutputPath
 
 __all__ = [
     "INPUT",
+    "SHARE",
     "TABLE_OUTPUT",
     "DataOptions",
     "Output",
@@ -77,6 +78,23 @@ class SolverOptions:
     def arguments(self) -> dict[str, Any]:
         """The options that were given, as keywords."""
         return {n: value for n, value in dataclasses.asdict(self).items() if value is not None}
+
+
+class _Share(click.ParamType):
+    name = "share"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        text = str(value)
+        try:
+            share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        except ValueError:
+            share = -1.0
+        if not 0 <= share <= 1:
+            self.fail(f"give a share such as 0.1 or 10%, not {text!r}.", param, ctx)
+        return share
+
+
+SHARE = _Share()
 
 
 def option_group(name: str, group: Any, *options: Decorator) -> Decorator:

@@ -3,7 +3,7 @@
 import json
 import math
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,10 +37,12 @@ class Output:
         extra: Mapping[str, Any] | None = None,
         text: str | None = None,
         model: Any = None,
+        findings: Sequence[str] = (),
     ) -> None:
         """Print `result`, or `text` in its place, and write its report.
 
-        `extra` adds keys to the JSON. `model` is the estimator that the command trained.
+        `extra` adds keys to the JSON, and `findings` sentences to the report. `model` is the
+        estimator that the command trained.
         """
         if self.as_json:
             click.echo(json.dumps(_finite({**result.to_dict(), **(extra or {})})))
@@ -50,7 +52,7 @@ class Output:
             from advrisk.report import Origin, save_report
 
             command = shlex.join(["advrisk", *click.get_current_context().meta["arguments"]])
-            origin = Origin(command, model, *(loaded.origin() if loaded else ()))
+            origin = Origin(command, model, findings, *(loaded.origin() if loaded else ()))
             save_report(result, self.report, origin)
             note(f"Wrote the report to {self.report}.")
 

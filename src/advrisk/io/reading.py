@@ -93,9 +93,12 @@ def _read(path: Path, request: Request) -> Table:
     from advrisk.io.frames import labelled_table
     from advrisk.io.sheets import read_parquet, read_workbook
 
+    is_workbook = suffix in _WORKBOOKS or head.startswith(b"PK\x03\x04")
+    if request.sheet is not None and not is_workbook:
+        raise InputError(f"--sheet does not apply to {path}, which is not a workbook.")
     if suffix in (".parquet", ".pq") or head.startswith(b"PAR1"):
         sheet = read_parquet(content if isinstance(content, bytes) else path.resolve(), path)
-    elif suffix in _WORKBOOKS or head.startswith(b"PK\x03\x04"):
+    elif is_workbook:
         sheet = read_workbook(content[:], path, request)
     else:
         sheet = read_delimited(content, path, request)

@@ -14,7 +14,7 @@ def plot_errors(audit: Any, ax: Any = None) -> Any:
     floor = audit.floor or 0.0
     broken = max(audit.lower, floor)
     parts = [
-        ("unavoidable (the floor)", BLUE, [floor, 0, 0]),
+        ("the floor", BLUE, [floor, 0, 0]),
         ("above the floor" if audit.floor is not None else "broken", RED, [broken - floor, 0, 0]),
         ("undecided", ORANGE, [max(0, audit.upper - broken), 0, 0]),
         ("", PALE, [0, audit.clean_error, audit.constant_risk]),
@@ -53,11 +53,11 @@ def plot_margins(audit: Any, ax: Any = None) -> Any:
 def plot_split(audit: Any, ax: Any = None, *, loss: Any = None) -> Any:
     """The three parts of the excess risk; see `Audit.split`."""
     split = audit.split(loss)
-    negative, positive = (style.plain(label, 12) for label in audit.problem.classes)
+    negative, positive = (style.class_name(label, 12) for label in audit.problem.classes)
     parts = {
         "wrong side under\nthe optimal attack": split.calibration,
-        f"worse attacks on\nclass {positive}": split.positive_slack,
-        f"worse attacks on\nclass {negative}": split.negative_slack,
+        f"worse attacks on\n{positive}": split.positive_slack,
+        f"worse attacks on\n{negative}": split.negative_slack,
     }
     ax = style.axes(ax, "excess robust error" if loss is None else "excess surrogate risk")
     bars = ax.barh(list(parts), list(parts.values()), 0.62, color=[RED, ORANGE, BLUE])

@@ -19,10 +19,7 @@ def plot_curve(curve: Any, ax: Any = None, *, audits: Any = ()) -> Any:
     order = np.argsort(curve.eps)
     eps, lower, upper = (np.asarray(v)[order] for v in (curve.eps, curve.risk, curve.upper))
     ax = style.axes(ax, "eps", "robust error")
-    # Between two radii only the lower one's floor is proved, so the shading goes in steps.
-    ax.fill_between(
-        eps, lower, step="post", color=BLUE, alpha=0.13, linewidth=0, label="out of reach"
-    )
+    ax.fill_between(eps, lower, color=BLUE, alpha=0.12, linewidth=0)
     exact = np.array_equal(lower, upper)
     ax.plot(
         eps,
@@ -52,7 +49,7 @@ def plot_curve(curve: Any, ax: Any = None, *, audits: Any = ()) -> Any:
         ax.vlines(radii, low, high, color=colour, linewidth=3, alpha=0.5)
     ax.set_ylim(bottom=0)
     style.as_percent(ax.yaxis)
-    style.legend(ax)
+    style.legend(ax, 2 if len(ax.get_legend_handles_labels()[1]) > 3 else 3)
     return ax
 
 

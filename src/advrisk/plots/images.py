@@ -61,7 +61,7 @@ def plot_pairs(
             place = (at + 0.04, at + 0.96, level + 0.96, level + 0.04)
             ax.imshow(image, "gray_r", vmin=0, vmax=1, extent=place, interpolation="nearest")
         for row, height, align in ((first, 0, "bottom"), (second, 3.04, "top")):
-            label = style.plain(problem.classes[problem.y[row]], 10)
+            label = style.class_name(problem.classes[problem.y[row]], 10)
             text = f"{label}\nrow {style.plain(names[row], 8)}"
             ax.text(at + 0.5, height, text, ha="center", va=align, fontsize=8.5, color=style.INK)
     ax.set(xlim=(0, len(pairs)), ylim=(3.5, -0.5), xticks=[], aspect="equal")

@@ -39,7 +39,7 @@ def plot_loss(loss: Any, ax: Any = None) -> Any:
     if loss.violation is None:
         ax.set_ylim(0, 1.08 * min(values.max(), 3 * loss.at_zero) or 1)
     if witness:
-        _mark_gap(ax, min(witness, 0.8 * span), loss)
+        _mark_gap(ax, min(witness, 0.7 * span), loss, " in the limit" * (witness == np.inf))
     style.legend(ax)
     return ax
 
@@ -71,10 +71,10 @@ def _loss(given: Any) -> Loss:
     return loss if isinstance(loss, Loss) else as_loss(loss)
 
 
-def _mark_gap(ax: Any, at: float, loss: Loss) -> None:
+def _mark_gap(ax: Any, at: float, loss: Loss, where: str = "") -> None:
     ax.plot([at, at], [loss.at_zero - loss.gap, loss.at_zero], color=GREEN, linewidth=2, marker="_")
     ax.annotate(
-        f"gap {loss.gap:.3g}",
+        f"gap {loss.gap:.3g}{where}",
         (at, loss.at_zero),
         (0, 5),
         textcoords="offset points",

@@ -58,6 +58,8 @@ def plot_plane(best: Any, ax: Any = None, *, attack: bool = True, classifier: bo
                 zorder=4,
             )
     ax.autoscale_view()
+    if 0.4 < np.ptp(ax.get_xlim()) / np.ptp(ax.get_ylim()) < 3:  # so that balls look round
+        ax.set_aspect("equal")
     if classifier and not problem.features.text:  # text columns would each need their own map
         _shade_predictions(ax, best)
     style.legend(ax, 4 if len(problem.classes) == 2 else 5)
@@ -101,8 +103,8 @@ def plot_classes(best: Any, ax: Any = None) -> Any:
 
     if len(problem.classes) == 2:
         parts = [
-            ("lost in every optimum", RED, shares(best.fate == "always")),
-            ("lost in some", ORANGE, shares(best.fate == "sometimes")),
+            ("always lost", RED, shares(best.fate == "always")),
+            ("sometimes lost", ORANGE, shares(best.fate == "sometimes")),
             ("never lost", PALE, shares(best.fate == "never")),
         ]
     else:
@@ -110,7 +112,7 @@ def plot_classes(best: Any, ax: Any = None) -> Any:
             ("lost by the best classifier found", RED, shares(best.cover)),
             ("kept", PALE, shares(~best.cover)),
         ]
-    ax = style.stacked_bars(ax, [style.plain(name, 16) for name in problem.classes[shown]], parts)
+    ax = style.stacked_bars(ax, [style.class_name(name) for name in problem.classes[shown]], parts)
     ax.set_xlabel("share of the class")
     return ax
 
@@ -129,10 +131,7 @@ def _scatter(ax: Any, best: Any, rows: Array, points: Array) -> None:
         rasterized=len(rows) > 1000,
     )
     for code, label in enumerate(problem.classes[: len(style.CLASS_COLOURS)]):
-        name = style.plain(label, 12)
-        ax.scatter(
-            [], [], s=24, color=colours[code], label=name if name[:1].isalpha() else f"class {name}"
-        )
+        ax.scatter([], [], s=24, color=colours[code], label=style.class_name(label, 12))
     lost = style.some(np.flatnonzero(best.cover[rows]), MAX_LINKS)
     if len(lost):
         ax.scatter(
@@ -178,7 +177,7 @@ def _shade_predictions(ax: Any, best: Any) -> None:
     colours = to_rgba_array(
         [style.class_colour(code) for code in range(len(problem.classes))], 0.13
     )
-    ax.imshow(colours[codes], extent=limits, origin="lower", aspect="auto", zorder=0)
+    ax.imshow(colours[codes], extent=limits, origin="lower", aspect=ax.get_aspect(), zorder=0)
 
 
 def _main_directions(values: Array, reach: Reach) -> Array:

@@ -58,6 +58,12 @@ def plain(text: object, most: int = 24) -> str:
     return (words if len(words) <= most else words[: most - 1] + "…").replace("$", r"\$")
 
 
+def class_name(label: object, most: int = 16) -> str:
+    """A label that reads as one, even if it is a number."""
+    name = plain(label, most)
+    return name if name[:1].isalpha() else f"class {name}"
+
+
 def class_colour(code: int) -> str:
     return CLASS_COLOURS[code % len(CLASS_COLOURS)]
 
@@ -81,11 +87,21 @@ def stacked_bars(ax: Any, names: Sequence[str], parts: Sequence[tuple[str, str, 
         light = colour in (PALE, ORANGE, SKY)
         ax.bar_label(bars, texts, label_type="center", fontsize=9, color=INK if light else "white")
         left = left + shares
+    for at, total in enumerate(left):
+        if total <= 0.11 * widest:  # too short to hold its label
+            ax.annotate(
+                f"{100 * total:.3g}%",
+                (total, at),
+                (4, 0),
+                textcoords="offset points",
+                va="center",
+                fontsize=9,
+            )
     ax.set_yticks(range(len(names)), names)
     ax.set(ylim=(len(names) - 0.5, -0.5), xlim=(0, widest or 1))
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     as_percent(ax.xaxis)
     if left.any():
-        legend(ax, 2)
+        legend(ax)
     return ax

@@ -21,7 +21,7 @@ from advrisk.report.page import (
     threat_sentence,
 )
 
-_ROW_COLUMNS = ["label", "prediction", "status", "avoidable", "margin", "worst_margin_upper"]
+_ROW_COLUMNS = ["row", "label", "prediction", "status", "avoidable", "margin", "worst_margin_upper"]
 
 
 def page(audit: Any, origin: Origin) -> Page:
@@ -40,7 +40,8 @@ def page(audit: Any, origin: Origin) -> Page:
     finding = [f"{threat_sentence(problem)} {_counts(audit)}", _verdict(audit), *audit.notes]
     if trained:
         finding.append(
-            "These are the rows that the model was trained on, so expect a higher error on new ones. Audit it on rows that it has not seen."
+            "These are the rows that the model was trained on, so expect a higher error on new "
+            "ones. Audit it on rows that it has not seen."
         )
 
     drawn = [
@@ -55,7 +56,10 @@ def page(audit: Any, origin: Origin) -> Page:
     ]
     if len(problem.classes) == 2 and audit.excess[0] > 0:
         least = "" if audit.exact else " The lower two bars are lower bounds."
-        caption = f"The error above the floor: what the attack that is best against every model takes, and what more an attack on this one takes.{least}"
+        caption = (
+            "The error above the floor: what the attack that is best against every model takes, "
+            f"and what more an attack on this one takes.{least}"
+        )
         drawn.append((caption, partial(plots.plot_split, audit)))
     tables = [
         partial(_by_class, audit),
@@ -103,7 +107,10 @@ def _verdict(audit: Any) -> str:
         return "It may be at the floor; the bounds do not settle that."
     words = f"A better model could save {percent_range(low, high)} of these rows."
     if audit.lower > audit.constant_risk:
-        words += f" Under attack it does worse than always predicting one class, which has an error of {percent(audit.constant_risk)}."
+        words += (
+            " Under attack it does worse than always predicting one class, which has an error of "
+            f"{percent(audit.constant_risk)}."
+        )
     return words
 
 
@@ -119,7 +126,10 @@ def _by_class(audit: Any) -> Grid:
         for label, e in audit.by_class.items()
     ]
     header = ["Class", "Share of rows", "Error without attack", "Robust error", "At the floor"]
-    caption = "Errors are shares of the class. Other classifiers at the floor may share it out differently."
+    caption = (
+        "Errors are shares of the class. Other classifiers at the floor may share it out "
+        "differently."
+    )
     return Grid("By class", caption, header, rows)
 
 
@@ -128,16 +138,12 @@ def _worst_rows(audit: Any, origin: Origin) -> Grid:
     ranks = (audit.margins.upper, ~audit.avoidable, audit.status != "broken")
     worst = failed[np.lexsort([rank[failed] for rank in ranks])][:MAX_ROWS]
     frame = audit.rows()
-    names = {"worst_margin_upper": "worst_margin_found"}
-    if audit.problem.features.index is None:
-        frame = frame[worst].select("row", *_ROW_COLUMNS).rename(names)
-    else:
-        frame = frame.iloc[worst][_ROW_COLUMNS].rename(columns=names)
+    frame = frame[[name for name in frame.columns if name in _ROW_COLUMNS]]
     caption = (
         f"{len(worst)} of the {len(failed):,} rows that are not proved robust. An avoidable row is "
         "one that every classifier at the floor gets right; those come first."
     )
-    return rows_grid("Worst rows", caption, frame, origin)
+    return rows_grid("Worst rows", caption, frame, worst, origin)
 
 
 def _settings(model: Any) -> Grid:

@@ -53,9 +53,9 @@ def _movement(problem: Problem, columns: slice) -> str:
             return "locked"
         even = np.ptp(down[code]) == np.ptp(up[code]) == 0 and problem.stated_reach.is_box
         if fall and rise:
-            size = f"+-{rise:g}" if fall == rise else f"-{fall:g} to +{rise:g}"
+            size = f"±{rise:.4g}" if fall == rise else f"-{fall:.4g} to +{rise:.4g}"
         else:
-            size = f"+{rise:g}" if rise else f"-{fall:g}"
+            size = f"+{rise:.4g}" if rise else f"-{fall:.4g}"
         return size if even else f"at most {size}"
 
     if (down == down[0]).all() and (up == up[0]).all():

@@ -20,6 +20,7 @@ from advrisk.report.page import (
     rows_grid,
     threat_sentence,
 )
+from advrisk.threats import Ball
 
 SAMPLE_ONLY = (
     "The floor holds for these rows. It is not the floor of the population that they came from, "
@@ -38,8 +39,8 @@ MANY_CLASSES = (
 _CAPTIONS = {
     "plane": "Outlines show what rows can reach, and shading shows a classifier at the floor.",
     "pairs": "Conflicting images. The attacker can turn the top and the bottom into the middle.",
-    "projection": "A sample of rows and conflicts, flattened: rows that look close may not be.",
-    "classes": "Where the floor falls, by class.",
+    "projection": "Rows and conflicts, sampled if many. Rows that look close here may not be.",
+    "classes": "The share of each class that classifiers at the floor get wrong.",
 }
 
 
@@ -53,7 +54,7 @@ def page(best: Any, origin: Origin) -> Page:
     ]
     if best.upper == 0:
         headline = "No rows conflict: a classifier can get every one right under this attack."
-        finding.append(_first_conflict(best))
+        finding.append(first_conflict_sentence(best))
     else:
         headline = f"No classifier can get below {percent(best.lower)} robust error on these rows."
         finding.append(_meaning(best, lost))
@@ -66,7 +67,7 @@ def page(best: Any, origin: Origin) -> Page:
     return Page(
         "Robust error floor",
         headline,
-        [*filter(None, finding), *problem.notes, SAMPLE_ONLY],
+        [*finding, *problem.notes, SAMPLE_ONLY],
         figures,
         [(_CAPTIONS[kind], partial(_draw, best, kind)) for kind in kinds],
         [partial(_worst_rows, best, origin), partial(columns_grid, problem, origin)],
@@ -75,7 +76,8 @@ def page(best: Any, origin: Origin) -> Page:
             *([] if two else [MANY_CLASSES]),
             "Sets that just touch, to within the rounding of the stored values, count as meeting.",
         ],
-        python=f"best = advrisk.optimal_risk(X, y, {arguments(problem)})\nbest.certificate.verify(X, y)",
+        python=f"best = advrisk.optimal_risk(X, y, {arguments(problem)})\n"
+        "best.certificate.verify(X, y)",
     )
 
 
@@ -87,28 +89,52 @@ def _meaning(best: Any, lost: int) -> str:
     weighted = " The figures count each row by its weight." if best.problem.is_weighted else ""
     rows = f"{lost:,} of the {best.problem.n_rows:,} rows"
     if not best.exact:
-        reached = f"The best classifier found gives up {rows}, an error of {percent(best.upper)}; the true floor lies between the two."
+        reached = (
+            f"The best classifier found gives up {rows}, an error of {percent(best.upper)}; the "
+            "true floor lies between the two."
+        )
     else:
-        reached = f"Rows of different classes can then be made identical, so even the best classifier gives up {rows}."
+        reached = (
+            "Rows of different classes can then be made identical, so even the best classifier "
+            f"gives up {rows}."
+        )
     if best.lower >= best.constant_risk:
-        return f"{reached} That is no better than always predicting one class: at this budget the features are of no use.{weighted}"
-    return f"{reached} Always predicting one class would have an error of {percent(best.constant_risk)}.{weighted}"
+        return (
+            f"{reached} That is no better than always predicting one class: at this budget the "
+            f"features are of no use.{weighted}"
+        )
+    return (
+        f"{reached} Always predicting one class would have an error of "
+        f"{percent(best.constant_risk)}.{weighted}"
+    )
 
 
-def _first_conflict(best: Any) -> str:
-    start = best.first_conflict
-    if start is None:
-        return ""
-    if not np.isfinite(start):
-        return "No budget of this shape would bring two classes together."
-    return f"Conflicts start at eps {start:.4g}."
+def start_sentence(start: float, in_eps: bool = True) -> str:
+    """Where conflicts start, as an eps or as a multiple of the threat."""
+    if start == np.inf:
+        return "No budget of this shape brings two classes together."
+    if start == 0:
+        return "Some identical rows have different labels, so there are conflicts with no attack."
+    where = f"eps {start:.6g}" if in_eps else f"{start:.6g} times these budgets"
+    return f"Conflicts start at {where}."
+
+
+def first_conflict_sentence(best: Any) -> str:
+    threat = best.problem.threat
+    return start_sentence(
+        best.first_conflict, isinstance(threat, Ball) and isinstance(threat.eps, float)
+    )
 
 
 def _worst_rows(best: Any, origin: Origin) -> Grid:
     conflicts = best.conflicts()
+    fate = np.asarray(conflicts["lost"])
+    worst = np.lexsort([np.asarray(conflicts["distance"]), fate == "never", fate != "always"])[
+        :MAX_ROWS
+    ]
     caption = (
-        f"The first {min(MAX_ROWS, len(conflicts))} of {len(conflicts):,}. Each row can be made "
-        "identical to its partner. The fate says whether optimal classifiers lose it always, "
-        "sometimes or never; rows that are always lost are the first to check for wrong labels."
+        f"{len(worst)} of the {len(conflicts):,}. Each row and its partner can be made identical, "
+        "using the share of the budget given as distance. Rows that optimal classifiers always "
+        "lose come first: they are the ones to check for a wrong label."
     )
-    return rows_grid("Rows in conflict", caption, conflicts, origin)
+    return rows_grid("Rows in conflict", caption, conflicts, worst, origin)

@@ -10,9 +10,12 @@ import numpy as np
 from advrisk.problem import Problem
 from advrisk.problem.containers import is_instance
 from advrisk.report.columns import describe_columns, describe_units
+from advrisk.runtime.arrays import Array
 from advrisk.threats import describe_threat
 
 MAX_ROWS, MAX_COLUMNS = 15, 24
+
+_HEADERS = {"worst_margin_upper": "worst margin found"}
 
 PAPER = (
     "Frank and Niles-Weed, The Adversarial Consistency of Surrogate Risks for Binary Classification"
@@ -26,6 +29,7 @@ class Origin:
     Attributes:
         command: The command line.
         model: The estimator that it trained, if any.
+        findings: Its answers to further questions, as sentences.
         file: The name of the data file.
         notes: What the reader did to that file.
         locate: Adds the file's lines to a table of rows.
@@ -33,6 +37,7 @@ class Origin:
 
     command: str = ""
     model: Any = None
+    findings: Sequence[str] = ()
     file: str = ""
     notes: tuple[str, ...] = ()
     locate: Callable[..., Any] | None = None
@@ -64,9 +69,9 @@ class Page:
 
 def percent(share: float) -> str:
     """Enough digits that nothing positive shows as 0%, and nothing below 1 as 100%."""
-    if 0.9995 <= share < 1:
-        return "over 99.9%"
-    return f"{100 * share:.3g}%" if share == 0 or share > 1e-6 else f"{100 * share:.1e}%"
+    if 0.99995 <= share < 1:
+        return "over 99.99%"
+    return f"{100 * share:.2g}%" if 0 < share < 1e-3 else f"{round(100 * share, 2):g}%"
 
 
 def percent_range(low: float, high: float) -> str:
@@ -95,10 +100,10 @@ def columns_grid(problem: Problem, origin: Origin, moves: str = "May move") -> G
     )
 
 
-def rows_grid(title: str, caption: str, frame: Any, origin: Origin) -> Grid:
-    """The top of a polars or pandas frame."""
-    frame = frame.head(MAX_ROWS)
+def rows_grid(title: str, caption: str, frame: Any, chosen: Array, origin: Origin) -> Grid:
+    """The rows at the `chosen` positions of a polars or pandas frame."""
     if is_instance(frame, "pandas", "DataFrame"):
+        frame = frame.iloc[chosen]
         frame = (
             frame
             if "row" in frame.columns
@@ -106,11 +111,12 @@ def rows_grid(title: str, caption: str, frame: Any, origin: Origin) -> Grid:
         )
         rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
     else:
+        frame = frame[chosen]
         frame = origin.locate(frame, ("row", "partner")) if origin.locate else frame
         if "line" in frame.columns:  # one way to name a row is enough on a page
             frame = frame.drop("row", "partner", strict=False)
         rows = frame.rows()
-    header = [str(name).replace("_", " ") for name in frame.columns]
+    header = [_HEADERS.get(name, str(name).replace("_", " ")) for name in frame.columns]
     return Grid(title, caption, header, [[_cell(value) for value in row] for row in rows])
 
 
