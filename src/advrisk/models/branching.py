@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,35 +20,40 @@ if TYPE_CHECKING:
 
 STEPS_PER_SECOND = 2e7
 """Roughly; it only decides how the time is shared among rows."""
-STATS = np.zeros(1, np.int64)
 
 
 class Forest(NamedTuple):
     """An ensemble with its splits numbered, as the search reads it."""
 
-    links: Array  # for each node: column, split, left, right
+    links: Array
+    threshold: Array
+    subsets: Array
     value: Array
     roots: Array
-    output: Array
+    single: bool
     cuts: Array  # for each split, its threshold
     column_of: Array  # for each split
-    starts: Array  # for each column, its first split
+    starts: Array  # for each column its first split, and then their number
     offsets: Array  # what each output adds to a margin beside its leaves
     slack: float  # how far the model's own rounding can move a margin
     base: Array
     divisor: float
     cut: float
-    walk: tuple[Any, ...]  # the arguments of `add_leaves`
 
 
 class Workspace(NamedTuple):
     """One thread's scratch arrays."""
 
     nodes: Array
-    state: Array  # the box's first and last cells, and the trees' roots
+    state: Array  # holds the next three
+    first: Array  # for each column, the box's first cell
+    last: Array
+    roots: Array  # of the trees that are not constant on the box
+    queue: Array
+    inner: Array
+    leaves: Array
     trail: Array  # changes to the state, to be undone
     frames: Array  # for each open branch: split, other side, end of nodes, end of trail
-    bounds: Array
     stack: Array
     home: Array
     cells: Array
@@ -57,7 +62,6 @@ class Workspace(NamedTuple):
     wished: Array
     point: Array
     sums: Array
-    stats: Array
 
 
 def bound_margins(
@@ -83,7 +87,10 @@ def bound_margins(
     wrong = (clean > 0 if clean.ndim == 1 else clean.argmax(axis=1)) != y
     upper = np.where(wrong, np.minimum(upper, -TIE), np.maximum(upper, TIE))
     lower = np.full(len(tasks), -np.inf)
-    stop, deadline = np.zeros(1, bool), time.monotonic() + time_limit
+    stop, space = np.zeros(1, bool), _workspace(forest)
+    # Without tasks this only compiles, which must not count against the time limit.
+    search_boxes(forest, space, boxes, tasks[:0], tight, 0.0, stop, lower, upper, points, stop)
+    deadline = time.monotonic() + time_limit
 
     def search(tight: bool) -> Array:
         settled, budget = np.zeros(len(tasks), bool), 0.0
@@ -94,7 +101,6 @@ def bound_margins(
             search_boxes(
                 forest, space, boxes, tasks[chosen], tight, budget, stop, found, upper, points, done
             )
-            STATS[0] += space.stats[0]
             lower[chosen], settled[chosen] = np.maximum(lower[chosen], found - forest.slack), done
             return int(done.sum())
 
@@ -107,7 +113,7 @@ def bound_margins(
                 share = min(deadline - time.monotonic(), 3600) * cores() / len(waiting)
                 budget = max(4 * budget, share / 2 * STEPS_PER_SECOND, 1e4)
                 # The tasks of a row stay in one piece, as they share its worst point.
-                size = min(256, 1 + len(waiting) // (16 * cores()))
+                size = min(1024, 1 + len(waiting) // (8 * cores()))
                 starts = np.unique(np.searchsorted(rows[waiting], rows[waiting[::size]]))
                 for done in thread_imap(run, np.split(waiting, starts[1:])):
                     advance(done)
@@ -120,7 +126,8 @@ def bound_margins(
         return robust
 
     robust = _until(deadline, stop, search_all)
-    attained = margins_of(trees.scores(points), y)
+    attained, moved = margins_of(clean, y), (points != boxes[1]).any(axis=1)
+    attained[moved] = margins_of(trees.scores(points[moved]), y[moved])
     proved = np.minimum(lower.reshape(-1, n_rivals).min(axis=1) / trees.divisor, attained)
     return MarginBounds(np.where(robust & ~is_right(proved, y), TIE, proved), attained, points)
 
@@ -145,34 +152,37 @@ def _numbered(trees: "TreeEnsemble") -> Forest:
     fresh = np.ones(len(inner), bool)
     fresh[1:] = (columns[1:] != columns[:-1]) | (cuts[1:] != cuts[:-1])
     links = trees.walk[0].copy()
-    links[inner, 1] = np.cumsum(fresh) - 1
+    links["split"][inner] = np.cumsum(fresh) - 1
     offsets = np.append(trees.base, 0.0)
     offsets[len(trees.base) - 1] -= trees.cut * trees.divisor
     return Forest(
         links,
-        trees.value,
-        trees.roots,
-        trees.output,
+        *trees.walk[1:],
         cuts[fresh],
         columns[fresh],
-        np.searchsorted(columns[fresh], np.arange(trees.n_features)),
+        np.searchsorted(columns[fresh], np.arange(trees.n_features + 1)),
         offsets,
         trees.rounding,
         trees.base,
         float(trees.divisor),
         float(trees.cut),
-        trees.walk,
     )
 
 
 def _workspace(forest: Forest) -> Workspace:
-    n_nodes, n_splits, n_columns = len(forest.links), len(forest.cuts), len(forest.starts)
+    n_nodes, n_splits, n_columns = len(forest.links), len(forest.cuts), len(forest.starts) - 1
+    state = np.empty(2 * n_columns + len(forest.roots), np.int32)
     return Workspace(
         nodes=np.empty(2 * n_nodes + 1, NODE),
-        state=np.empty(2 * n_columns + len(forest.roots), np.int32),
+        state=state,
+        first=state[:n_columns],
+        last=state[n_columns : 2 * n_columns],
+        roots=state[2 * n_columns :],
+        queue=np.empty((n_nodes + 2, 2), np.uint32),
+        inner=np.empty(n_nodes + 1, np.uint32),
+        leaves=np.empty(n_nodes + 1, np.uint32),
         trail=np.empty((n_nodes + 2 * n_splits + 4, 2), np.int32),
         frames=np.empty((n_splits + 1, 4), np.int64),
-        bounds=np.empty(n_splits + 2),
         stack=np.empty((n_nodes, 2), np.int32),
         home=np.empty(n_columns, np.int32),
         cells=np.empty(n_columns, np.int32),
@@ -181,5 +191,4 @@ def _workspace(forest: Forest) -> Workspace:
         wished=np.empty(n_splits, np.int32),
         point=np.empty((1, n_columns)),
         sums=np.zeros((1, len(forest.base) + 1)),
-        stats=np.zeros(1, np.int64),
     )

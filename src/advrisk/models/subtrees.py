@@ -18,9 +18,9 @@ NODE = np.dtype(
         ("least", np.float64),  # the least leaf below
         ("columns", np.int64),  # a bit for each column tested below, modulo 64; 0 at a leaf
         ("split", np.int32),
-        ("column", np.int32),
-        ("left", np.int32),
-        ("right", np.int32),
+        ("column", np.uint32),
+        ("left", np.uint32),
+        ("right", np.uint32),
     ]
 )
 
@@ -37,56 +37,64 @@ def join(nodes: Array, at: int) -> None:
     left, right = nodes[node.left], nodes[node.right]
     below = left.columns | right.columns
     node.least = min(left.least, right.least)
-    node.columns = below | column_bit(node.column) if below or left.least != right.least else 0
+    matters = (below != 0) | (left.least != right.least)
+    node.columns = (below | column_bit(node.column)) * matters
 
 
 @helper
 def plant(
-    links: Array,
-    subsets: Array,
-    value: Array,
-    root: int,
-    own: int,
-    rival: int,
-    row: Array,
-    first: Array,
-    last: Array,
-    nodes: Array,
-    top: int,
-) -> int:
-    """Copy the reachable part of a tree to `nodes[top:]`, root first, and return its end.
+    forest: Any, space: Any, nodes: Array, row: Array, own: int, rival: int
+) -> tuple[float, int, Any]:
+    """Copy what the box can reach to `nodes`, each leaf as its output `own` less its `rival`.
 
-    A leaf becomes its value at `own` less that at `rival`, where it has these.
+    Returns the sum of the trees that have one such leaf, how many others are in `space.roots`,
+    and the end of `nodes`.
     """
-    at, end = top, top + 1
-    nodes[at].left = root  # a waiting node holds its source here
-    while at < end:
-        node = nodes[at]
-        source = node.left
-        while links[source, 0] >= 0:
-            column, split = links[source, 0], links[source, 1]
-            if split < 0:
-                source = links[source, 3 - in_subset(subsets, -1 - split, row[column])]
-            elif first[column] <= split < last[column]:
-                break
-            else:
-                source = links[source, 2 + (split < first[column])]
-        if links[source, 0] >= 0:
-            node.column, node.split, node.columns = links[source, 0], links[source, 1], 1
-            node.left, node.right = end, end + 1
-            nodes[end].left, nodes[end + 1].left = links[source, 2], links[source, 3]
-            end += 2
-        else:
-            node.columns, node.least = 0, 0.0
-            if 0 <= own < value.shape[1]:
-                node.least += value[source, own]
-            if 0 <= rival < value.shape[1]:
-                node.least -= value[source, rival]
-        at += 1
-    for at in range(end - 1, top - 1, -1):
-        if nodes[at].columns:
-            join(nodes, at)
-    return end
+    links, value, subsets = forest.links, forest.value, forest.subsets
+    first, last, queue, inner, leaves = (
+        space.first,
+        space.last,
+        space.queue,
+        space.inner,
+        space.leaves,
+    )
+    width, n_trees = value.shape[1], 0
+    for root in forest.roots:
+        if 0 <= own - links[root].output < width or 0 <= rival - links[root].output < width:
+            queue[n_trees, 0], queue[n_trees, 1] = root, n_trees  # a link, and its place in nodes
+            n_trees += 1
+    # Breadth first and without branches, which would be mispredicted: write, then keep or not.
+    head, tail, end = np.uint32(0), np.uint32(n_trees), np.uint32(n_trees)
+    n_inner, n_leaves = np.uint32(0), np.uint32(0)
+    while head < tail:
+        source, at = queue[head, 0], queue[head, 1]
+        link, node = links[source], nodes[at]
+        column, split, left, right = link.column, link.split, link.left, link.right
+        to_left, to_right = first[column] <= split, split < last[column]
+        if split < 0:
+            to_left, to_right = in_subset(subsets, -1 - split, row[column]), False
+        both = to_left & to_right & (link.is_leaf == 0)
+        node.column, node.split, node.left, node.right = column, split, end, end + 1
+        queue[tail, 0], queue[tail, 1] = left if to_left else right, end if both else at
+        queue[tail + 1, 0], queue[tail + 1, 1] = right, end + 1
+        inner[n_inner], leaves[n_leaves] = at, head
+        head, tail = np.uint32(head + 1), np.uint32(tail + 1 - link.is_leaf + both)
+        n_inner, n_leaves = np.uint32(n_inner + both), np.uint32(n_leaves + link.is_leaf)
+        end = np.uint32(end + 2 * both)
+    for leaf in range(n_leaves):
+        source, node = queue[leaves[leaf], 0], nodes[queue[leaves[leaf], 1]]
+        mine, theirs = own - links[source].output, rival - links[source].output
+        node.columns = 0
+        node.least = value[source, mine] if 0 <= mine < width else 0.0
+        node.least -= value[source, theirs] if 0 <= theirs < width else 0.0
+    for back in range(n_inner):
+        join(nodes, inner[n_inner - 1 - back])
+    roots, fixed, n_open = space.roots, 0.0, 0
+    for tree in range(n_trees):
+        roots[n_open] = tree
+        n_open += nodes[tree].columns != 0
+        fixed += 0.0 if nodes[tree].columns else nodes[tree].least
+    return fixed, n_open, np.int64(end)
 
 
 @helper

@@ -30,6 +30,17 @@ _DTYPES = {
     "subsets": bool,
 }
 
+_LINK = np.dtype(
+    [
+        ("column", np.uint32),
+        ("split", np.int32),  # -1 - subset for a category; the search numbers the others
+        ("left", np.uint32),
+        ("right", np.uint32),
+        ("output", np.int32),
+        ("is_leaf", np.uint32),
+    ]
+)
+
 
 @dataclass(frozen=True, eq=False)
 class TreeEnsemble:
@@ -111,11 +122,19 @@ class TreeEnsemble:
         return to_treelite(self)
 
     @cached_property
-    def walk(self) -> tuple[Any, ...]:
-        """The trees as kernels read them, led by each node's column, test and children."""
-        links = np.stack([self.feature, -1 - self.subset, self.left, self.right], axis=1)
-        arrays = (links, self.threshold, self.subsets, self.value, self.roots, self.output)
-        return (*arrays, bool(self.single))
+    def walk(self) -> tuple[Array, Array, Array, Array, Array, bool]:
+        """The trees as the kernels read them: the leading arguments of `add_leaves`."""
+        links, is_leaf = np.zeros(len(self.feature), _LINK), self.feature < 0
+        links["is_leaf"], links["column"] = is_leaf, np.maximum(self.feature, 0)
+        links["split"] = np.where(is_leaf | (self.subset < 0), 0, -1 - self.subset)
+        children = np.where(is_leaf, np.arange(len(links)), [self.left, self.right])
+        links["left"], links["right"] = children  # a leaf leads to itself
+        nodes, outputs = self.roots, self.output
+        while outputs.any():
+            links["output"][nodes] = outputs
+            nodes, outputs = nodes[~is_leaf[nodes]], np.tile(outputs[~is_leaf[nodes]], 2)
+            nodes = np.concatenate([self.left[nodes], self.right[nodes]])
+        return links, self.threshold, self.subsets, self.value, self.roots, bool(self.single)
 
     @cached_property
     def rounding(self) -> float:
@@ -142,7 +161,7 @@ class TreeEnsemble:
             chunk = np.array(values[rows], float, order="C")
             add_leaves(*walk, chunk, sums[rows])
 
-        thread_map(add, spans(len(values), 512))
+        thread_map(add, spans(len(values), 256))
         sums /= self.divisor
         if len(self.base) > 2:
             return sums

@@ -20,21 +20,28 @@ def add_leaves(
     subsets: Array,
     value: Array,
     roots: Array,
-    output: Array,
     single: bool,
     rows: Array,
     sums: Array,
 ) -> None:
     """Add each row's leaves to `sums`, tree after tree, as the libraries do."""
-    for tree in range(len(roots)):
+    places = np.empty(len(rows), np.uint32)
+    for root in roots:
         for row in range(len(rows)):
-            node = roots[tree]
-            while links[node, 0] >= 0:
-                found = rows[row, links[node, 0]]
-                if links[node, 1] < 0:
-                    node = links[node, 3 - in_subset(subsets, -1 - links[node, 1], found)]
-                else:
-                    node = links[node, 2 + (found > threshold[node])]
-            for at in range(value.shape[1]):
-                total = sums[row, output[tree] + at] + value[node, at]
-                sums[row, output[tree] + at] = np.float32(total) if single else total
+            places[row] = root
+        arrived = False
+        while not arrived:  # all rows step down together, so that their loads overlap
+            arrived = True
+            for row in range(len(rows)):
+                link = links[places[row]]
+                found, left, right = rows[row, link.column], link.left, link.right
+                goes_left = found <= threshold[places[row]]
+                if link.split < 0:
+                    goes_left = in_subset(subsets, -1 - link.split, found)
+                places[row] = right + (left - right) * goes_left
+                arrived &= link.is_leaf == 1
+        for at in range(value.shape[1]):
+            output = np.uint32(links[root].output + at)
+            for row in range(len(rows)):
+                total = sums[row, output] + value[places[row], at]
+                sums[row, output] = np.float32(total) if single else total

@@ -63,7 +63,7 @@ def through(step: Any, slopes: Any) -> Any:
             slopes = through(inner, slopes)
         return slopes
     elif is_instance(step, "sklearn.compose", "ColumnTransformer"):
-        return sparse.hstack([_block(step, *part, slopes.tocsc()) for part in step.transformers_])
+        return sparse.hstack([_block(step, slopes.tocsc(), *part) for part in step.transformers_])
     raise NoExactFormError(f"its step {type(step).__name__} is not affine in the columns that move")
 
 
@@ -77,7 +77,7 @@ def _changes_nothing(imputer: Any) -> bool:
     return bool(marker != marker and not imputer.add_indicator)
 
 
-def _block(step: Any, name: str, inner: Any, columns: Any, slopes: Any) -> Any:
+def _block(step: Any, slopes: Any, name: str, inner: Any, columns: Any) -> Any:
     """One part of a ColumnTransformer. Any transformer may act on columns that cannot move."""
     from scipy import sparse
 

@@ -105,7 +105,7 @@ def _voting(model: Any) -> TreeEnsemble:
 
     def votes(member: int, shares: Array) -> Array:
         chosen = shares.argmax(axis=1)[:, None] == np.arange(n_classes)
-        return np.where(chosen, weights[member], -1 / (n_classes - 1) * weights[member])
+        return np.asarray(np.where(chosen, 1, -1 / (n_classes - 1)) * weights[member])
 
     return _joined(model, model.estimators_, votes, weights.sum())
 

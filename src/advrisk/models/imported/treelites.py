@@ -44,7 +44,8 @@ def float32_edge(threshold: Array, strict: bool = False) -> Array:
         too_high = last >= threshold if strict else last > threshold
         last = np.where(too_high, np.nextafter(last, np.float32(-np.inf)), last)
         edge = last.astype(float) / 2 + np.nextafter(last, np.float32(np.inf)).astype(float) / 2
-        return np.where(edge.astype(np.float32) > last, np.nextafter(edge, -np.inf), edge)
+        rounds_up = edge.astype(np.float32) > last
+    return np.asarray(np.where(rounds_up, np.nextafter(edge, -np.inf), edge))
 
 
 def header(model: Any, name: str) -> Any:
@@ -53,11 +54,11 @@ def header(model: Any, name: str) -> Any:
     return found if isinstance(found, str) else found.copy()
 
 
-def from_treelite(model: Any, *, float32_inputs: bool, n_trees: int | None = None) -> TreeEnsemble:
-    """The raw scores of a treelite model, or of its first `n_trees`, in neutral form."""
+def from_treelite(model: Any, *, float32_inputs: bool) -> TreeEnsemble:
+    """The raw scores of a treelite model in neutral form."""
     if header(model, "num_target")[0] != 1:
         raise NoExactFormError("it predicts several targets")
-    fields, sizes = _tree_arrays(model, model.num_tree if n_trees is None else n_trees)
+    fields, sizes = _tree_arrays(model)
     roots, kind = np.cumsum(sizes) - sizes, fields["node_type"]
     leaves, shift = kind == _LEAF, np.repeat(roots, sizes)
     value = fields["leaf_value"].astype(float)
@@ -67,7 +68,7 @@ def from_treelite(model: Any, *, float32_inputs: bool, n_trees: int | None = Non
     threshold, strict = fields["threshold"].astype(float), (fields["cmp"] == _LESS).any()
     if float32_inputs:
         threshold = float32_edge(threshold, strict)
-    output = np.maximum(header(model, "class_id")[: len(sizes)], 0)
+    output = np.maximum(header(model, "class_id"), 0)
     base, single = header(model, "base_scores"), model.output_type == "float32"
     return TreeEnsemble(
         feature=np.where(leaves, -1, fields["split_index"]),
@@ -85,7 +86,7 @@ def from_treelite(model: Any, *, float32_inputs: bool, n_trees: int | None = Non
     )
 
 
-def _tree_arrays(model: Any, n_trees: int) -> tuple[dict[str, Array], Array]:
+def _tree_arrays(model: Any) -> tuple[dict[str, Array], Array]:
     """Each array, joined over the trees, and the trees' sizes.
 
     One pass over the serialised model is several times faster than treelite's accessors.
@@ -100,7 +101,7 @@ def _tree_arrays(model: Any, n_trees: int) -> tuple[dict[str, Array], Array]:
     pieces: list[list[bytes]] = [[] for _ in dtypes]
     layout = [(part.append, dtype.itemsize) for part, dtype in zip(pieces, dtypes, strict=True)]
     length = struct.Struct("Q").unpack_from
-    for _ in range(n_trees):
+    for _ in range(model.num_tree):
         at += 5  # the number of nodes, and whether any is categorical
         for append, item_size in layout:
             start = at + 8
@@ -113,7 +114,7 @@ def _tree_arrays(model: Any, n_trees: int) -> tuple[dict[str, Array], Array]:
     return dict(zip(_TREE_ARRAYS, joined, strict=True)), np.array(list(map(len, pieces[0])), int)
 
 
-def _subsets(fields: dict[str, Array]) -> dict[str, Array]:
+def _subsets(fields: dict[str, Array]) -> dict[str, Any]:
     nodes = np.flatnonzero(fields["node_type"] == _CATEGORICAL)
     if not len(nodes):
         return {}

@@ -1,21 +1,20 @@
-"""The head of an XGBoost model in UBJSON: the names and categories that treelite drops."""
+"""The UBJSON that XGBoost writes, for the names and categories that treelite drops."""
 
 import io
+import struct
 from typing import Any
 
-import numpy as np
-
-_NUMBERS = {b"i": "i1", b"U": "u1", b"I": ">i2", b"l": ">i4", b"L": ">i8", b"d": ">f4", b"D": ">f8"}
+_NUMBERS = {b"i": "b", b"U": "B", b"I": "h", b"l": "i", b"L": "q", b"d": "f", b"D": "d"}
 _CONSTANTS = {b"Z": None, b"T": True, b"F": False}
 
 
-def read_until(data: bytes, last_key: str) -> Any:
-    """The document as far as the first object key named `last_key`."""
+def read_ubjson(data: bytes, until: str | None = None) -> Any:
+    """The document, or its part before the first object key named `until`."""
     read, finished = io.BytesIO(data).read, False
 
     def numbers(marker: bytes, count: int) -> list[Any]:
-        dtype = np.dtype(_NUMBERS[marker])
-        return list(np.frombuffer(read(count * dtype.itemsize), dtype).tolist())
+        layout = f">{count}{_NUMBERS[marker]}"
+        return list(struct.unpack(layout, read(struct.calcsize(layout))))
 
     def value(marker: bytes) -> Any:
         nonlocal finished
@@ -32,7 +31,7 @@ def read_until(data: bytes, last_key: str) -> Any:
         members = {}
         while not finished and (marker := read(1)) != b"}":
             key = read(value(marker)).decode()
-            finished = key == last_key
+            finished = key == until
             if not finished:
                 members[key] = value(read(1))
         return members
