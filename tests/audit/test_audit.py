@@ -111,7 +111,9 @@ def test_figures_by_hand():
     expected = {"weight": 0.7, "clean_error": 1 / 7, "lower": 4 / 7, "upper": 4 / 7, "floor": 1 / 7}
     assert report.by_class["b"] == pytest.approx(expected)
     split = report.split()
-    assert (split.calibration, split.positive_slack, split.negative_slack) == (0, 0.3, 0)
+    assert (split.calibration, split.positive_slack, split.negative_slack) == pytest.approx(
+        (0, 0.3, 0)
+    )
     assert report.near_zero(0.5) == pytest.approx(0.3)
     assert json.loads(json.dumps(report.to_dict()))["counts"]["broken"] == 2
 

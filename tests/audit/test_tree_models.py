@@ -123,6 +123,17 @@ def test_trees_behind_scalers_and_an_encoder(kind):
     np.testing.assert_array_equal(report.status == "broken", wrong)
 
 
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, pl.DataFrame])
+def test_a_scaler_computes_in_the_dtype_of_x(container):
+    # XGBoost splits on the very values that the scaler gave, so one ulp changes the leaf.
+    X, y = blobs(300)
+    X = container(X.astype(np.float32))
+    model = make_pipeline(StandardScaler(), xgboost(max_depth=6)).fit(X, y)
+    report = audit(model, X, y, eps=[0.2, 0, 0], norm="inf")
+    np.testing.assert_array_equal(report.predictions, model.predict(X))
+    assert report.exact
+
+
 def categorical_frame():
     X, y = blobs(400)
     rng = np.random.default_rng(0)

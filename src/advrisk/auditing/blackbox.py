@@ -69,7 +69,9 @@ class BlackBoxSubject(Subject):
 
     def predict(self, points: Array, rows: Array) -> Array:
         if self.is_estimator and self.threshold is None:
-            return class_codes(self._call(self.model.predict, points, rows), self.problem.classes)
+            return class_codes(
+                self._call(self.model.predict, points, rows), np.asarray(self.model.classes_)
+            )
         return super().predict(points, rows)
 
     def margin_bounds(self, tight: bool) -> MarginBounds:
@@ -86,7 +88,7 @@ class BlackBoxSubject(Subject):
         return MarginBounds(np.full(problem.n_rows, -np.inf), upper, points)
 
     def _call(self, function: Any, points: Array, rows: Array) -> Array:
-        table, source = self.table(points, rows), self.problem.features.source
+        table, source = self.table(points, rows, as_stored=True), self.problem.features.source
         if is_instance(source, "torch", "Tensor"):
             table = (source if source.is_floating_point() else source[:0].float()).new_tensor(table)
         with names_matched():

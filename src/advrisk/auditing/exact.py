@@ -108,7 +108,8 @@ class ExactSubject(Subject):
 
     def _inputs(self, points: Array, rows: Array) -> Any:
         """The points as the final classifier receives them."""
-        table = points if self.problem.features.columns is None else self.table(points, rows)
+        table = self.table(points, rows, as_stored=bool(self.steps) and not self.attains)
+        table = table if hasattr(table, "columns") else table.reshape(len(rows), -1)
         with names_matched():
             for step in self.steps:
                 table = step.transform(table)

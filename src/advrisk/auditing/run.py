@@ -1,22 +1,24 @@
 """The audit: bound the worst margins, then let the user's own model judge every point found."""
 
 import math
-from dataclasses import replace
 from importlib import import_module
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from advrisk.auditing.evidence import Evidence
 from advrisk.auditing.opening import bind, classes_by_code, model_classes, model_name, open_model
 from advrisk.auditing.result import Audit
 from advrisk.auditing.subject import Subject
 from advrisk.auditing.supplied import read_examples
+from advrisk.models import MarginBounds
 from advrisk.models.imported.base import NoExactFormError
-from advrisk.models.margins import is_right, margins_of, pull_inside
+from advrisk.models.margins import is_right, pull_inside
 from advrisk.models.trees import TIME_LIMIT
 from advrisk.optimal import OptimalRisk, solve
 from advrisk.optimal.attack import meeting_points
+from advrisk.optimal.resources import DEFAULT_SECONDS
 from advrisk.problem import make_problem
 from advrisk.problem.containers import is_instance, row_name
 from advrisk.runtime.arrays import Array, row_chunks
@@ -70,7 +72,8 @@ def audit(
     stated |= {"sample_weight": sample_weight, "class_weight": class_weight}
     classes = model_classes(model)
     problem = make_problem(X, y, **stated, classes=classes)
-    settings = _threshold(threshold), _seconds(time_limit), options
+    seconds = _seconds(time_limit)
+    settings = _threshold(threshold), seconds, options
     subject = bind(model, problem, *settings)
     first = subject.scores(problem.X[:1].astype(float), np.zeros(1, int))
     count = first.shape[1] if first.ndim > 1 else 2
@@ -82,7 +85,7 @@ def audit(
         raise InputError(f"threshold needs two classes, but the model has {count}.")
     examples = None if adversarial is None else read_examples(adversarial, problem)
     try:
-        return _judge(model_name(model), subject, examples)
+        return _judge(model_name(model), subject, examples, seconds)
     except NoExactFormError as error:
         raise InputError(
             f"Cannot audit this {model_name(model)} exactly: {error}. In Python, pass its "
@@ -90,47 +93,27 @@ def audit(
         ) from error
 
 
-def _judge(name: str, subject: Subject, examples: Array | None) -> Audit:
-    problem, rows = subject.problem, np.arange(subject.problem.n_rows)
-    found, values = subject.margin_bounds(False), problem.X.astype(float)
-    best = solve(problem)
-    predictions = subject.predict(values, rows)
-    broken = (predictions >= 0) & (predictions != problem.y)
-    proved = is_right(found.lower, problem.y)
-    points, upper = found.points.copy(), found.upper.copy()
-
-    def keep(candidates: Array, at: Array) -> None:
-        if len(at):
-            broken[at], points[at] = True, candidates
-            upper[at] = margins_of(subject.scores(candidates, at), problem.y[at])
-
-    keep(values[broken], rows[broken])  # a row that is wrong as it stands needs no move
-    suspect = np.flatnonzero(~broken & (subject.attains | ~proved))
-    broken[suspect] = subject.is_wrong(points[suspect], suspect)
-    if subject.attains:  # on the boundary itself, the model's own rounding decides
-        proved = ~broken
-
-    def offer(candidates: Array, sources: Array) -> Array:
-        """Let these points break their rows; returns which the model gets wrong."""
-        wrong = subject.is_wrong(candidates, sources)
-        fresh = wrong & ~broken[sources]
-        keep(candidates[fresh], sources[fresh])
-        return wrong
-
-    supplied = None if examples is None else problem.share(offer(examples, rows))
-    if not (proved | broken).all():
-        candidates, sources = _meeting_points(best, ~(proved | broken))
+def _judge(name: str, subject: Subject, examples: Array | None, time_limit: float) -> Audit:
+    problem, found = subject.problem, subject.margin_bounds(False)
+    best = solve(problem, time_limit=min(time_limit, DEFAULT_SECONDS))
+    evidence, supplied = Evidence(subject, found), None
+    if examples is not None:
+        supplied = problem.share(evidence.offer(examples, np.arange(problem.n_rows)))
+    # Given the very worst points, the model's own rounding decides on the boundary.
+    proved = ~evidence.broken if subject.attains else is_right(found.lower, problem.y)
+    if not (proved | evidence.broken).all():
+        candidates, sources = _meeting_points(best, ~(proved | evidence.broken))
         for chunk in row_chunks(len(sources), problem.X.shape[1], 1 << 22):
-            offer(candidates[chunk], sources[chunk])
-    for row in np.flatnonzero(proved & broken)[:1]:
+            evidence.offer(candidates[chunk], sources[chunk])
+    for row in np.flatnonzero(proved & evidence.broken)[:1].tolist():
         raise InputError(
-            f"The model is wrong at a point that {row_name(problem.features.index, int(row))} can "
+            f"The model is wrong at a point that {row_name(problem.features.index, row)} can "
             "reach, although the bounds rule that out. Its predictions must be deterministic, and "
             "follow from its scores."
         )
-    status = np.where(broken, "broken", np.where(proved, "robust", "unknown"))
-    margins = replace(found, lower=np.minimum(found.lower, upper), upper=upper, points=points)
-    return Audit(name, best, status, predictions, margins, supplied, subject)
+    status = np.where(evidence.broken, "broken", np.where(proved, "robust", "unknown"))
+    margins = MarginBounds(np.fmin(found.lower, evidence.upper), evidence.upper, evidence.points)
+    return Audit(name, best, status, evidence.predictions, margins, supplied, subject)
 
 
 def _meeting_points(best: OptimalRisk, wanted: Array) -> tuple[Array, Array]:

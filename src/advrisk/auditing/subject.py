@@ -55,9 +55,20 @@ class Subject(ABC):
         codes = self.predict(points, rows)
         return np.asarray((codes >= 0) & (codes != self.problem.y[rows]))
 
-    def table(self, points: Array, rows: Array) -> Any:
-        """The points in the form of X, with a frame's columns in the model's order."""
-        table = self.problem.features.like_source(points, rows)
+    def table(self, points: Array, rows: Array, as_stored: bool = False) -> Any:
+        """The points in the form of X, with a frame's columns in the model's order.
+
+        With `as_stored`, float32 columns stay float32, since a model may compute in their dtype.
+        """
+        features = self.problem.features
+        table, narrow = features.like_source(points, rows), features.precision > 2.0**-52
+        if as_stored and narrow.any() and features.columns is None:
+            table = table.astype(features.values.dtype)
+        elif as_stored and narrow.any():
+            names = set(np.array(features.names)[narrow])
+            stored = zip(features.source.columns, features.source.dtypes, strict=True)
+            dtypes = {column: dtype for column, dtype in stored if str(column) in names}
+            table = table.cast(dtypes) if features.index is None else table.astype(dtypes)
         return table if self.columns is None else table[[table.columns[c] for c in self.columns]]
 
 

@@ -32,8 +32,8 @@ def read_examples(examples: Any, problem: Problem) -> Array:
         own = features.text[name]
         for row in np.flatnonzero(text.levels[text.codes] != own.levels[own.codes])[:1]:
             raise InputError(
-                f"The adversarial example for {row_name(features.index, int(row))} changes the text "
-                f"column {name!r}, which is locked."
+                f"The adversarial example for {row_name(features.index, int(row))} changes the "
+                f"text column {name!r}, which is locked."
             )
     values = given.values.astype(float)
     points = pull_inside(problem, rows, values)
