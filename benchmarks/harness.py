@@ -1,5 +1,6 @@
 """Timing, memory and printing, shared by every benchmark."""
 
+import ctypes
 import multiprocessing
 import resource
 import statistics
@@ -22,9 +23,11 @@ def measure(function, repeats=3, budget=10.0):
     receiver, sender = multiprocessing.Pipe(duplex=False)
 
     def child():
+        ctypes.CDLL(None).malloc_trim(0)  # or memory that the parent freed would be reused unseen
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
         pages = int(Path("/proc/self/statm").read_text().split()[1])
         seconds, result = best_time(function, repeats, budget)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+        peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
         sender.send((seconds, max(0, peak - pages * resource.getpagesize()) / 2**20, result))
 
     process = multiprocessing.get_context("fork").Process(target=child)

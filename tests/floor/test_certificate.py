@@ -11,7 +11,7 @@ from advrisk.certificate import conflicts
 from advrisk.runtime.storage import save_archive
 from tests.floor.oracles import blobs
 
-X, Y = blobs(0, 200, 3, apart=2)
+X, Y = blobs(0, 200, 3, apart=0.5)
 
 
 @pytest.fixture(
@@ -51,7 +51,7 @@ def test_forged_eta_is_refused(certificate):
     refused(certificate, "proportions", levels=levels._replace(sent=levels.sent * 1.001))
     nothing = levels._replace(eta=Y.astype(float), pairs=levels.pairs[:0], sent=levels.sent[:0])
     refused(certificate, "out of order", levels=nothing)
-    smaller = ar.optimal_risk(X, Y, 0.29, certificate.threat.norm)
+    smaller = ar.optimal_risk(X, Y, 0.25, certificate.threat.norm)
     smaller.eta  # noqa: B018
     refused(certificate, "out of order", levels=smaller.certificate.levels)
 

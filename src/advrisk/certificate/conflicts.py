@@ -6,7 +6,7 @@ import numpy as np
 
 from advrisk.problem import Geometry, Window
 from advrisk.runtime.arrays import Array, row_chunks, spans
-from advrisk.runtime.jit import kernel, reordered_helper
+from advrisk.runtime.jit import lean_kernel, reordered_helper
 from advrisk.runtime.progress import progress
 from advrisk.runtime.threads import cores, thread_imap
 
@@ -92,7 +92,7 @@ def _may_conflict(x: Array, x_parts: Array, z: Array, z_parts: Array, window: Wi
     )
 
 
-@kernel
+@lean_kernel
 def _first_conflict(
     x: Array, z: Array, first: Array, end: Array, p: float, below: Array, above: Array, limit: float
 ) -> tuple[int, int]:

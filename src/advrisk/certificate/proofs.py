@@ -93,7 +93,7 @@ def check_levels(problem: Problem, proof: LevelProof, units: Array) -> None:
     """The optimality conditions of the isotonic regression, which fix `eta` and so every loss."""
     eta, pairs, sent = proof
     _require(
-        len(problem.classes) == 2
+        len(problem.classes) <= 2
         and eta.dtype == sent.dtype == float
         and pairs.dtype == np.int64
         and eta.shape == units.shape

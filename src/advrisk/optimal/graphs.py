@@ -113,7 +113,7 @@ def _refuse_long_search(search: PairSearch, resources: Resources) -> None:
 
 def _too_large(edges: float, size: float, resources: Resources) -> LimitError:
     return LimitError(
-        f"Some {edges:.1e} pairs of rows, or more, conflict. Holding them needs a memory_limit of about "
-        f"{describe_bytes(size * 1.5)}, and it is {describe_bytes(resources.memory)}. Raise "
-        "memory_limit, lower eps, or use a sample of the rows."
+        f"Some {edges:.1e} pairs of rows, or more, conflict. Holding them needs a memory_limit "
+        f"of about {describe_bytes(size * 1.5)}, and it is {describe_bytes(resources.memory)}. "
+        "Raise memory_limit, lower eps, or use a sample of the rows."
     )

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
@@ -37,7 +38,7 @@ class ManyClasses:
     graph: Undirected
     lean: Array
     kept: Array
-    pairwise_units: float
+    pairwise_units: Fraction
     lower_units: int
     cliques: Array
     prices: Array
@@ -97,7 +98,7 @@ def solve_many(
         )
         pairs = np.concatenate([outer, np.append(np.flatnonzero(core), -1)[bounds.cliques]])
         prices = np.concatenate([prices[~inner], bounds.prices])
-    pairwise = int(flow.arcs.amount.sum()) / 2
+    pairwise = Fraction(int(flow.arcs.amount.sum()), 2)
     return ManyClasses(problem, merged, graph, lean, kept, pairwise, lower, pairs, prices)
 
 

@@ -32,7 +32,7 @@ class RandomisedFloor(NamedTuple):
 def randomised_floor(solution: ManyClasses, seconds: float) -> RandomisedFloor:
     problem, core = solution.problem, solution.lean == 0
     total, settled = int(problem.units.sum()), int(solution.graph.units[solution.lean < 0].sum())
-    lower, upper = solution.pairwise_units / total, problem.share(solution.cover)
+    lower, upper = float(solution.pairwise_units / total), problem.share(solution.cover)
     if lower == upper or solution.graph.degrees[core].sum() > 2 * MAX_SETS:
         return RandomisedFloor(lower, upper)
     graph, rows = solution.graph.induced(core), np.flatnonzero(core)

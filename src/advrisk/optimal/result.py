@@ -193,7 +193,7 @@ class OptimalRisk(Displayable):
     def pairwise_bound(self) -> float:
         """The linear program with a constraint for each conflict. It never exceeds 1/2."""
         if isinstance(self._solution, ManyClasses):
-            return self._solution.pairwise_units / int(self.problem.units.sum())
+            return float(self._solution.pairwise_units / int(self.problem.units.sum()))
         return self.lower
 
     @cached_property

@@ -13,7 +13,7 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk.
 
     A kernel may call compiled functions from its own folder only, and must not recurse.
@@ -23,9 +23,15 @@ def kernel(function: Function) -> Function:
     users_choice = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(Path(users_choice or folder / "__pycache__") / _digest(folder))
     try:
-        return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+        options |= {"cache": True, "nogil": True, "error_model": "numpy"}
+        return cast(Function, numba.njit(function, **options))
     finally:
         numba.config.CACHE_DIR = users_choice
+
+
+def lean_kernel(function: Function) -> Function:
+    """A `kernel` that allocates nothing, and so can take array views without counting references."""
+    return kernel(function, _nrt=False)
 
 
 def helper(function: Function) -> Function:

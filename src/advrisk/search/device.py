@@ -32,7 +32,7 @@ class DeviceFilter(Filter):
     def fit(cls, sample: Array, window: Window, device: str) -> "DeviceFilter":
         half_widths = (window.below + window.above) / 2
         # A locked column gets a narrow window, so whatever passes must be checked again.
-        narrow = 1e-6 * np.maximum(sample.std(axis=0, dtype=float), 1e-100)
+        narrow = 1e-6 * np.maximum(np.ptp(sample.astype(float), axis=0), 1e-100)
         unit = np.where(half_widths > 0, half_widths, narrow)
         shift = (window.above - window.below) / 2
         return cls(

@@ -7,8 +7,9 @@ import numpy as np
 from advrisk.problem import Window
 from advrisk.runtime.arrays import Array, spans
 from advrisk.runtime.bits import lowest_bit
-from advrisk.runtime.jit import helper, kernel, reordered_helper
+from advrisk.runtime.jit import helper, lean_kernel, reordered_helper
 from advrisk.runtime.threads import thread_map
+from advrisk.search.simd import LANES, sum_of_gaps, sum_of_squares
 
 _ONE = np.uint64(1)
 _STRIP_WORDS = 2  # so that the right points in use stay in the cache
@@ -62,15 +63,10 @@ def _power_sum(x: Array, z: Array, rule: Rule) -> float:
 def _fast_power_sum(x: Array, z: Array, rule: Rule) -> float:
     """The same within `rule.tolerance`, for p = 1 or 2, in vector instructions."""
     if x.itemsize == 1 and len(x) < 1 << 15:
-        whole = np.int32(0)
-        if rule.p == 2:
-            for at in range(len(x)):
-                step = np.int32(np.int32(z[at]) - np.int32(x[at]))
-                whole = np.int32(whole + np.int32(step * step))
-        else:
-            for at in range(len(x)):
-                step = np.int32(np.int32(z[at]) - np.int32(x[at]))
-                whole = np.int32(whole + abs(step))
+        whole = sum_of_squares(x, z) if rule.p == 2 else sum_of_gaps(x, z)
+        for at in range(np.uint64(len(x) - len(x) % LANES), np.uint64(len(x))):
+            gap = abs(np.int32(z[at]) - np.int32(x[at]))
+            whole += gap * gap if rule.p == 2 else gap
         return whole * rule.powers[1]  # type: ignore[no-any-return]
     fast, inverse = rule.inverse_above.dtype.type, rule.inverse_above[0]
     total = fast(0)
@@ -105,7 +101,7 @@ def _conflict(x: Array, z: Array, rule: Rule) -> bool:
     return _power_sum(x, z, rule) <= 1
 
 
-@kernel
+@lean_kernel
 def settle(sure: Array, doubtful: Array, left: Array, right: Array, rule: Rule) -> None:
     """Add to the bit rows `sure` those pairs among `doubtful` that do conflict."""
     for strip in range(0, doubtful.shape[1], _STRIP_WORDS):
@@ -121,15 +117,15 @@ def settle(sure: Array, doubtful: Array, left: Array, right: Array, rule: Rule) 
 
 def pairs_conflict(left: Array, right: Array, window: Window) -> Array:
     """Whether `left[i]` conflicts with `right[i]`, for each i."""
-    return _pairs_conflict(left, right, make_rule(window, left.dtype.type))
+    meet = np.empty(len(left), bool)
+    _pairs_conflict(left, right, make_rule(window, left.dtype.type), meet)
+    return meet
 
 
-@kernel
-def _pairs_conflict(left: Array, right: Array, rule: Rule) -> Array:
-    meet = np.empty(len(left), np.bool_)
+@lean_kernel
+def _pairs_conflict(left: Array, right: Array, rule: Rule, meet: Array) -> None:
     for at in range(len(left)):
         meet[at] = _conflict(left[at], right[at], rule)
-    return meet
 
 
 def edge_gauges(
@@ -140,24 +136,25 @@ def edge_gauges(
     Edge lists are as in compressed sparse rows, and every edge must lie within the window.
     """
     rule, gauges = make_rule(window, left.dtype.type), np.empty(len(targets), np.float32)
+    following, ends = starts[:-1].copy(), starts[1:]
     thread_map(
-        lambda rows: _gauges(left[rows], right, starts[rows.start :], targets, rule, gauges),
+        lambda rows: _gauges(left[rows], right, following[rows], ends[rows], targets, rule, gauges),
         spans(len(left), 128),
     )
     return gauges, rule.tolerance + 4 * float(np.finfo(np.float32).eps)
 
 
-@kernel
+@lean_kernel
 def _gauges(
-    left: Array, right: Array, starts: Array, targets: Array, rule: Rule, gauges: Array
+    left: Array, right: Array, following: Array, ends: Array, targets: Array, rule: Rule, gauges: Array
 ) -> None:
+    """Gauge each row's edges from `following` to `ends`; wide rows need theirs in rising order."""
     # Wide points are visited a strip of the right side at a time, to keep them in the cache.
     strip = len(right) if left.shape[1] < 32 else 256
-    following = starts[: len(left)].copy()
     for stop in range(strip, len(right) + strip, strip):
         for row in range(len(left)):
             edge = following[row]
-            while edge < starts[row + 1] and targets[edge] < stop:
+            while edge < ends[row] and targets[edge] < stop:
                 gauges[edge] = _gauge(left[row], right[targets[edge]], rule)
                 edge += 1
             following[row] = edge

@@ -34,7 +34,8 @@ class WindowFilter(Filter):
         outliers = ranked.shape[1] // 128
         low, high = ranked[:, outliers], ranked[:, -1 - outliers]
         widths = window.below + window.above
-        rulings = ranked.std(axis=1) / np.maximum(widths, 1e-9 * (high - low) + 1e-300)
+        spread = np.abs(ranked - ranked.mean(axis=1, keepdims=True)).mean(axis=1)
+        rulings = spread / np.maximum(widths, 1e-9 * spread + 1e-300)
         steps = 255 / np.maximum(high - low, np.maximum(widths, 1e-300))
         return cls(window, low, steps, np.argsort(-rulings), sample.dtype == np.uint8)
 

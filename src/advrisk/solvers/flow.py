@@ -78,7 +78,7 @@ def max_flow(graph: Graph, capacity: Array, start: Arcs = NO_ARCS) -> MaxFlow:
 
 
 STATS = []
-BUDGET = 1.0
+BUDGET = 0.5
 
 
 def any_neighbours(graph: Graph, rank: Array) -> Array:

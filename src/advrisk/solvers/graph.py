@@ -2,6 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -38,20 +39,23 @@ class Side(Protocol):
         """Where labels are 0 or `DEAD`: queue the neighbours at 0, kill them, return the tail."""
 
 
-def _compile_method(name: str) -> None:
+def compile_method(model: Callable[..., Any]) -> None:
+    """Let kernels call the method named like `model` on any named tuple of this package."""
+    name = model.__name__
+
     def choose(side: Any, *arguments: Any) -> Any:
         if side.instance_class.__module__.startswith(__package__):
             return getattr(side.instance_class, name)
         return None
 
-    choose.__signature__ = inspect.signature(getattr(Side, name))  # type: ignore[attr-defined]
+    choose.__signature__ = inspect.signature(model)  # type: ignore[attr-defined]
     # Without reference counts, which would cost more than most of these calls.
     options = {**HELPER_OPTIONS, "_nrt": False}
     overload_method(types.BaseNamedTuple, name, jit_options=options, strict=False)(choose)
 
 
-for _name in ("index_labels", "lowest", "raised", "take"):
-    _compile_method(_name)
+for _method in (Side.index_labels, Side.lowest, Side.raised, Side.take):
+    compile_method(_method)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,53 @@ from advrisk.runtime.arrays import Array, spans
 from advrisk.runtime.jit import helper, kernel
 from advrisk.runtime.progress import progress
 from advrisk.runtime.threads import thread_imap, thread_map
-from advrisk.solvers.graph import DEAD, Graph, Side
+from advrisk.solvers.graph import DEAD, Graph, Side, compile_method
 from advrisk.solvers.kdtree import CHILD, END, PARENT, START, Forest, build_forest
 from advrisk.solvers.lists import ListGraph
+
+
+class BoxRule(NamedTuple):
+    """A rule prices a move that must fall or rise so far in a column; a conflict costs 1 at most.
+
+    Prices are monotone in floating point too, so a box is never farther than a point in it. Each
+    kind of rule, and each small number of columns, is compiled apart: that halves the time.
+    """
+
+    limits: Any
+    below: Any
+
+    def cost(self, column: int, fall: float, rise: float) -> float:
+        return 2.0 * ((fall > self.below[column]) | (rise > self.limits[column]))  # type: ignore[no-any-return]
+
+
+class BallRule(NamedTuple):
+    limits: Any  # inverse radii
+
+    def cost(self, column: int, fall: float, rise: float) -> float:
+        share: float = max(fall, rise, 0.0) * self.limits[column]
+        return share * share
+
+
+class PowerRule(NamedTuple):
+    limits: Any  # inverse radii
+    p: float
+
+    def cost(self, column: int, fall: float, rise: float) -> float:
+        share: float = max(fall, rise, 0.0) * self.limits[column]
+        return share if self.p == 1 else share**self.p
+
+
+compile_method(BoxRule.cost)
+
+
+def _rule(window: Window) -> BoxRule | BallRule | PowerRule:
+    def held(limits: Array) -> Any:
+        return tuple(limits.tolist()) if len(limits) in (2, 3) else limits
+
+    if window.p == np.inf:
+        return BoxRule(held(window.above), held(window.below))
+    inverse = held(1 / window.above)
+    return BallRule(inverse) if window.p == 2 else PowerRule(inverse, window.p)
 
 
 class TreeSide(NamedTuple):
@@ -23,10 +67,7 @@ class TreeSide(NamedTuple):
     nodes: Array
     boxes: Array
     leaf_of: Array
-    p: float
-    below: Array
-    above: Array
-    inverse_radius: float
+    rule: "BoxRule | BallRule | PowerRule"
     least: Array  # by node: the least label of its points
     stack: Array
 
@@ -105,33 +146,21 @@ def _refresh(side: TreeSide, node: int, labels: Array) -> None:
 
 
 @helper
-def _cost(side: TreeSide, column: int, fall: float, rise: float) -> float:
-    """What a move that must fall or rise this far in a column takes from a budget of 1.
-
-    It is monotone in floating point too, so a box is never judged farther than a point in it.
-    """
-    if side.p == np.inf:
-        return 2.0 * ((fall > side.below[column]) | (rise > side.above[column]))
-    share = max(fall, rise, 0.0) * side.inverse_radius
-    return share * share if side.p == 2 else share if side.p == 1 else share**side.p
-
-
-@helper
 def _conflict(side: TreeSide, source: int, target: int) -> bool:
     total = 0.0
-    for column in range(len(side.below)):
+    for column in range(len(side.rule.limits)):
         rise = side.points[target, column] - side.sources[source, column]
-        total += _cost(side, column, -rise, rise)
+        total += side.rule.cost(column, -rise, rise)
     return total <= 1
 
 
 @helper
 def _meets(side: TreeSide, source: int, node: int) -> bool:
     total = 0.0
-    for column in range(len(side.below)):
+    for column in range(len(side.rule.limits)):
         x = side.sources[source, column]
-        total += _cost(
-            side, column, x - side.boxes[node, 1, column], side.boxes[node, 0, column] - x
+        total += side.rule.cost(
+            column, x - side.boxes[node, 1, column], side.boxes[node, 0, column] - x
         )
     return total <= 1
 
@@ -139,10 +168,10 @@ def _meets(side: TreeSide, source: int, node: int) -> bool:
 @helper
 def _covers(side: TreeSide, source: int, node: int) -> bool:
     total = 0.0
-    for column in range(len(side.below)):
+    for column in range(len(side.rule.limits)):
         x = side.sources[source, column]
-        total += _cost(
-            side, column, x - side.boxes[node, 0, column], side.boxes[node, 1, column] - x
+        total += side.rule.cost(
+            column, x - side.boxes[node, 0, column], side.boxes[node, 1, column] - x
         )
     return total <= 1
 
@@ -209,9 +238,8 @@ class ImplicitGraph(Graph):
     def _side(self, origin: int, window: Window) -> TreeSide:
         forest = self.forests[1 - origin]
         least, stack = np.empty((2, len(forest.nodes) + 1), np.int32)
-        inverse = 1 / window.radius if window.p < np.inf else 0.0
         sources = self.forests[origin].points, self.blocks[origin]
-        return TreeSide(*sources, *forest, *window, inverse, least, stack)
+        return TreeSide(*sources, *forest, _rule(window), least, stack)
 
     def count(self) -> int:
         return int(self._list(room=0)[0].sum())

@@ -11,6 +11,9 @@ from advrisk.runtime.arrays import Array
 MAX_ALLOWANCE = 0.5e-4
 """The most that rounding adds to one row's budget, as a share of it: 1e-4 for a pair."""
 
+MAX_BUDGET = 1e305
+"""Past any distance that data may hold, yet safe to add up."""
+
 
 @dataclass(frozen=True, eq=False)
 class Reach:
@@ -48,7 +51,7 @@ class Reach:
             if not self.is_box:
                 share = lp_norm(share, self.p)[:, None]
             arithmetic = (4 if self.is_box else 8 * (4 + budget.shape[1])) * np.finfo(float).eps
-            return np.asarray(budget * (1 + np.minimum(share + arithmetic, MAX_ALLOWANCE)))
+            return np.asarray(np.minimum(budget, MAX_BUDGET) * (1 + np.minimum(share + arithmetic, MAX_ALLOWANCE)))
 
         return replace(self, down=widened(self.down), up=widened(self.up))
 
