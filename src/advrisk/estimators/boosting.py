@@ -1,0 +1,174 @@
+"""Boosted trees, trained on a certified bound on their worst-case loss."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from advrisk.estimators.base import checked_number
+from advrisk.estimators.descent.table import LossTable, logistic_table
+from advrisk.estimators.growing.greedy import grow, worst_margins
+from advrisk.estimators.growing.grid import Grid, Tree
+from advrisk.estimators.sampling import make_folds, noise, reweighted, row_weight, validate
+from advrisk.estimators.trees_base import MAX_DEPTH, TreeClassifier, Version, versions
+from advrisk.losses import as_loss
+from advrisk.models.margins import is_right
+from advrisk.models.trees import TreeEnsemble
+from advrisk.problem import Problem
+from advrisk.runtime.arrays import Array
+from advrisk.runtime.progress import progress
+
+
+class Size(NamedTuple):
+    depth: int
+    rounds: int
+
+
+SIZES = (Size(2, 80), Size(4, 120), Size(7, 120), Size(10, 160))
+K = {"sub": 0.7, "colf": 0.35, "ridge": 2.0, "warm": 0.5, "delta": 0.5}
+
+
+class RobustBoostingClassifier(TreeClassifier):
+    """Gradient boosting on `loss(sum over trees of each tree's worst margin)`.
+
+    That sum never exceeds the ensemble's worst margin, so the training loss is a certified bound
+    on the worst-case loss. A tree is kept only if it lowers the bound. A loss that is not convex
+    has no slope at the rows that it gives up, so the first half of the rounds use the logistic.
+
+    Args:
+        eps, threat: An l-inf budget, or any ball or boxes that `optimal_risk` takes under l-inf,
+            in the units of the X that this classifier receives.
+        loss: A name, a `Loss` or a function of margins. The default is adversarially consistent.
+        n_estimators, max_depth: The rounds, and the depth of each tree. None validates them, and
+            on a small sample also whether to train on smoothed copies of the rows.
+        learning_rate: The largest leaf value, in units of the margin that halves the loss.
+        class_weight: `"balanced"`, or a dict by label.
+        random_state: Seeds the folds, and the rows and columns that each tree sees.
+
+    Attributes:
+        n_estimators_, max_depth_, smoothed_: The settings that were used.
+
+    >>> X, y = [[0], [1], [5], [6]], ["ham", "ham", "spam", "spam"]
+    >>> RobustBoostingClassifier(eps=1).fit(X, y).robust_score(X, y)
+    1.0
+    """
+
+    chosen = ("n_estimators_", "max_depth_", "smoothed_")
+
+    def __init__(
+        self,
+        eps: Any = None,
+        *,
+        threat: Any = None,
+        loss: Any = "shifted-sigmoid",
+        n_estimators: int | None = None,
+        max_depth: int | None = None,
+        learning_rate: float = 0.15,
+        class_weight: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.eps, self.threat, self.loss = eps, threat, loss
+        self.n_estimators, self.max_depth = n_estimators, max_depth
+        self.learning_rate = learning_rate
+        self.class_weight, self.random_state = class_weight, random_state
+
+    def rules(self) -> str:
+        """The score as a sum: a base, and for each tree the value of the one rule that holds."""
+        trees = self._leaf_rules()
+        lines = [f"{self.classes_[1]} if the sum is above 0, else {self.classes_[0]}"]
+        lines.append(f"base: {self.model_.base[0]:+.6g}")
+        for number, leaves in enumerate(trees, 1):
+            lines += [f"tree {number}", *(f"  {rule}: {value:+.6g}" for rule, value in leaves)]
+        return "\n".join(lines)
+
+    def _sizes(self) -> list[Size]:
+        given = {}
+        if self.max_depth is not None:
+            given["depth"] = checked_number("max_depth", self.max_depth, 1, MAX_DEPTH)
+        if self.n_estimators is not None:
+            given["rounds"] = checked_number("n_estimators", self.n_estimators, 1, 100_000)
+        return [Size(**given)] if len(given) == 2 else [size._replace(**given) for size in SIZES]
+
+    def _learn(self, sample: Problem, rng: np.random.RandomState) -> TreeEnsemble:
+        table, sizes = LossTable.of(as_loss(self.loss)), self._sizes()
+        rate = checked_number("learning_rate", self.learning_rate, 1e-6, 10.0)
+        grid, unit = Grid(sample, int(np.clip(sample.n_rows // 40, 63, 255))), row_weight(sample)
+        seed = rng.randint(2**31)
+
+        def fit(version: Version, size: Size, weights: Array) -> TreeEnsemble:
+            base, trees = boost(version, weights, table, size, rate, unit, seed)
+            trees = [tree._replace(value=table.width * tree.value) for tree in trees]
+            return grid.ensemble(trees, table.width * base)
+
+        def lost_weight(model: TreeEnsemble, weights: Array) -> float:
+            # On new rows the certified bound is loose for deep trees, so ask the verifier.
+            rows = reweighted(sample, weights)
+            return float(rows.weights @ ~is_right(model.margin_bounds(rows).lower, rows.y))
+
+        def held_out_error(version: Version, size: Size) -> float:
+            (error,) = validate(lambda weights: [fit(version, size, weights)], lost_weight, folds)
+            return float(error)
+
+        if len(sizes) == 1:
+            version, size = Version(grid.locate(sample), 1), sizes[0]
+        else:
+            folds, (version, *plain) = make_folds(sample), versions(sample, grid, rng)
+            errors: list[float] = []
+            for size in sizes:
+                errors.append(held_out_error(version, size))
+                if errors[-1] > min(errors) + noise(min(errors), sample) / 2:
+                    break
+            size, error = sizes[int(np.argmin(errors))], min(errors)
+            if (
+                plain
+                and (other := held_out_error(plain[0], size)) < error - noise(error, sample) / 2
+            ):
+                version, error = plain[0], other
+            self.validation_error_ = error
+        self.max_depth_, self.n_estimators_ = size
+        self.smoothed_ = version.copies > 1
+        return fit(version, size, sample.weights)
+
+
+def boost(
+    version: Version,
+    weights: Array,
+    table: LossTable,
+    size: Size,
+    rate: float,
+    unit: float,
+    seed: int,
+) -> tuple[float, list[Tree]]:
+    """A base score and trees, each of which lowers the certified loss, in the table's units."""
+    boxes, weights, rng = version.boxes, version.spread(weights), np.random.default_rng(seed)
+    columns = np.flatnonzero(boxes.n_cuts)
+    n_tried = math.ceil(min(len(columns) * K["colf"], max(8, 2 * math.sqrt(len(columns)))))
+    negative, positive = np.bincount(boxes.y, weights, 2) + unit / 2
+    base = math.log(positive / negative)
+    margins, trees = (2.0 * boxes.y - 1) * base, []
+    warm_up = 0 if table.convex else int(size.rounds * K["warm"])
+    with progress("Boosting", size.rounds) as advance:
+        for loss, rounds in (logistic_table(), warm_up), (table, size.rounds - warm_up):
+            current, pull = weights @ loss(margins), None
+            for _ in range(rounds):
+                if pull is None:
+                    # A secant, so that a row just past a kink of the loss still pulls.
+                    pull = (
+                        weights
+                        * (loss(margins - K["delta"]) - loss(margins + K["delta"]))
+                        / K["delta"]
+                    )
+                drawn = pull * (rng.random(len(pull), np.float32) < K["sub"])
+                tree = grow(
+                    boxes, drawn, rng.permutation(columns), n_tried, size.depth, K["ridge"] * unit
+                )
+                tree.value[:] *= rate
+                moved = margins + worst_margins(boxes, tree)
+                if (lower := weights @ loss(moved)) < current:
+                    margins, current, pull = moved, lower, None
+                    if len(tree.value) == 1:
+                        base += tree.value[0]
+                    else:
+                        trees.append(tree)
+                advance(1)
+    return base, trees

@@ -1,0 +1,1 @@
+"""Minimising the worst-case loss of a linear score."""

@@ -1,0 +1,1 @@
+"""Growing trees on rows that are boxes."""
