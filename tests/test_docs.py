@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+import advrisk
+from advrisk.cli import COMMANDS, main
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^ *```(\w+)([^\n]*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
@@ -78,3 +81,11 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text()))
     targets = re.findall(r"\]\((?!\w+:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_references_name_every_option_and_public_name():
+    commands, api = ((ROOT / "docs" / page).read_text() for page in ("commands.md", "api.md"))
+    parameters = [p for name in COMMANDS for p in main.get_command(None, name).params]
+    flags = {flag for parameter in parameters for flag in parameter.opts if flag.startswith("--")}
+    assert flags == set(re.findall(r"--[a-z][a-z-]+", commands)) - {"--help"}
+    assert [name for name in advrisk.__all__ if f"`{name}" not in api] == []

@@ -81,6 +81,7 @@ def test_a_warning_on_units_is_a_note(folder):
     for command in ("floor", "curve"):
         done = run(command, "pixels.csv", "--eps", "8/255", "--norm", "inf", "--json")
         assert "Note: X holds whole numbers" in done.stderr
+        assert "pass --scale 255" in done.stderr
         assert done.json["n_rows"] == 2
 
 

@@ -30,6 +30,11 @@ def test_npz_pairs_each_split_with_its_own_labels(tmp_path):
     assert np.array_equal([table.y, table.sample_weight], [y + 1, y + 2])
 
 
+def test_classes_can_be_chosen_from_one_hot_labels(tmp_path):
+    np.savez(tmp_path / "d.npz", X=X, y=np.eye(7)[y])
+    assert read_table(tmp_path / "d.npz", classes=[3, 6]).y.tolist() == [6, 6, 3]
+
+
 def test_npy_is_mapped_and_takes_labels_in_any_form(tmp_path):
     np.save(tmp_path / "X.npy", X)
     np.save(tmp_path / "y.npy", y)

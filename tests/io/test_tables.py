@@ -138,6 +138,8 @@ BAD = {
     "header one short": ("x,y\n1,5,0\n2,6,1\n", "3 fields on line 2"),
     "stray quotes": ('x,c,y\n1,"a,0\n2,b,1\n3,c",1\n', "quote on line 2"),
     "repeated name": ("x,x,y\n1,2,0\n", "more than one column named 'x'"),
+    "last quote": ('x;y\n0;1\n1;"', "line 3"),
+    "pattern as a name": ("^a$,y\n1,0\n", "Rename it"),
     "no header": ("1,2,0\n3,4,1\n", "--no-header"),
     "no rows": ("x,y\n", "no rows"),
     "no features": ("y\n0\n1\n", "no feature columns"),
@@ -211,6 +213,25 @@ def test_labels_that_differ_only_in_case_can_stay_classes(read):
     assert read("x,y\n1,a\n2,A\n3,b\n").y.tolist() == ["a", "A", "b"]
     assert read("x,y\n1,AA\n2,Aa\n3,aa\n").y.tolist() == ["AA", "Aa", "aa"]
     assert read("x,y\n1,1.0\n2,0\n3, 1\n").y.tolist() == [1, 0, 1]
+
+
+def test_a_word_among_numeric_labels_is_pointed_out(read):
+    assert "'NA' as a class" in read("x,y\n1,0\n2,1\n3,NA\n").notes[0]
+
+
+def test_parquet_columns_of_other_types_must_be_dropped(tmp_path):
+    pl.DataFrame({"x": [1], "tags": [["a"]], "y": [0]}).write_parquet(tmp_path / "t.parquet")
+    with pytest.raises(InputError, match="--drop 'tags'"):
+        read_table(tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet", drop="tags").columns == ["x"]
+
+
+def test_a_large_file_reads_like_a_small_one(read):
+    table = read(
+        "Title\r\nx;c;y\r\n" + '1,5;"a; b";no\r\n' * 100_000 + "2;c;yes\r\n", name="a [1].csv"
+    )
+    assert (table.X.row(0), table.X.row(-1), table.y[-1]) == ((1.5, "a; b"), (2, "c"), "yes")
+    assert table.lines[-1] == 100_003
 
 
 def test_a_misspelt_column_suggests_the_right_one(read):

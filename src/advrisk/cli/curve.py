@@ -19,7 +19,7 @@ from advrisk.cli.options import (
     shape_options,
     solver_options,
 )
-from advrisk.cli.output import note
+from advrisk.cli.output import remark
 from advrisk.runtime.errors import InputError
 
 
@@ -68,8 +68,8 @@ def command(
     loaded = load_problem(data, unit, moves="may move at eps 1")
     if eps and threat.threat_file is None and isinstance(loaded.threat, Ball):
         widest = dataclasses.replace(loaded.threat, eps=max(eps))
-        for remark in loaded.problem.under(widest).notes:
-            note(f"Note: {remark}")
+        for warning in loaded.problem.under(widest).notes:
+            remark(warning)
     curve = solve_curve(loaded.problem, eps, surrogate, **solver.arguments)
 
     findings = []

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import click
 
-from advrisk.cli.output import note
+from advrisk.cli.output import note, remark
 from advrisk.runtime.errors import InputError, VerificationError
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -22,7 +22,7 @@ def exit_codes() -> Iterator[None]:
     """Show warnings as notes, and end on an expected error with one sentence."""
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: note(f"Note: {message}")
+            warnings.showwarning = lambda message, *_: remark(str(message))
             yield
     except (GateFailed, VerificationError) as error:
         _stop(f"Failed: {error}", FAILED)

@@ -55,10 +55,6 @@ class Loaded:
         write_table(self.table.locate(rows, pointers), path)
         note(f"Wrote {len(rows):,} rows to {path}.")
 
-    def origin(self) -> tuple[str, tuple[str, ...], Any]:
-        """What a report says of the file: its name, the reader's notes, and where rows are."""
-        return self.path.name, self.table.notes, self.table.locate
-
 
 def load_problem(
     data: DataOptions,

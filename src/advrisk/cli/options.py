@@ -80,21 +80,17 @@ class SolverOptions:
         return {n: value for n, value in dataclasses.asdict(self).items() if value is not None}
 
 
-class _Share(click.ParamType):
-    name = "share"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        text = str(value)
-        try:
-            share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-        except ValueError:
-            share = -1.0
-        if not 0 <= share <= 1:
-            self.fail(f"give a share such as 0.1 or 10%, not {text!r}.", param, ctx)
-        return share
+def share(text: str) -> float:
+    try:
+        value = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        value = -1.0
+    if not 0 <= value <= 1:
+        raise click.BadParameter(f"give a share such as 0.1 or 10%, not {text!r}.")
+    return value
 
 
-SHARE = _Share()
+SHARE = click.types.FuncParamType(share)
 
 
 def option_group(name: str, group: Any, *options: Decorator) -> Decorator:

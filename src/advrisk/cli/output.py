@@ -22,6 +22,11 @@ def note(text: str) -> None:
     click.echo(text.translate(_CONTROL), err=True)
 
 
+def remark(warning: str) -> None:
+    """Print a warning of the library, in the terms of the command."""
+    note(f"Note: {warning.replace('divide X by 255', 'pass --scale 255')}")
+
+
 @dataclass(frozen=True)
 class Output:
     """The options `--json` and `--report`."""
@@ -52,7 +57,9 @@ class Output:
             from advrisk.report import Origin, save_report
 
             command = shlex.join(["advrisk", *click.get_current_context().meta["arguments"]])
-            origin = Origin(command, model, findings, *(loaded.origin() if loaded else ()))
+            origin = Origin(
+                command, model, findings, *((loaded.path.name, loaded.table) if loaded else ())
+            )
             save_report(result, self.report, origin)
             note(f"Wrote the report to {self.report}.")
 

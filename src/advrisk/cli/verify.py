@@ -60,7 +60,8 @@ def _stored_options(source: Any, proof: Path) -> dict[str, Any]:
     lists, words = ("drop", "keep", "classes"), "label features weight missing decimal sheet"
     kinds = dict.fromkeys(lists, list) | dict.fromkeys(words.split(), str) | {"no_header": bool}
     if not isinstance(stored, dict) or not all(
-        type(value) is kinds.get(name) and (name not in lists or {*map(type, value)} <= {str})
+        type(value) is kinds.get(name)
+        and (not isinstance(value, list) or {*map(type, value)} <= {str})
         for name, value in stored.items()
     ):
         raise DamagedFileError(f"{proof} is a damaged certificate: its reading options are wrong.")

@@ -11,9 +11,10 @@ from tokenize import TokenError
 
 import numpy as np
 
-from advrisk.io.names import LABEL_NAMES, find_columns, find_name
+from advrisk.io.names import LABEL_NAMES, find_name
 from advrisk.io.table import Request, Table
 from advrisk.io.text import decode
+from advrisk.problem import read_labels
 from advrisk.problem.containers import to_array
 from advrisk.runtime.arrays import Array
 from advrisk.runtime.errors import InputError, LimitError, listing
@@ -23,7 +24,16 @@ _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0
 _FEATURE_ARRAYS = ("x", "data", "features", "images", "x_train", "train_images", "arr_0")
 _LABEL_ARRAYS = (*LABEL_NAMES, "targets", "y_train", "train_labels", "arr_1")
 _SVMLIGHT_LINE = re.compile(rb"(#.*\n|\s*\n)*[-+\d.e]+([ \t]+(qid|\d+):[-+\d.eE]+)+(?:\s|#|$)")
-_DAMAGE = (EOFError, OSError, SyntaxError, TokenError, ValueError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (
+    EOFError,
+    OSError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+    ValueError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def is_idx(content: bytes) -> bool:
@@ -78,7 +88,7 @@ def read_npz(content: bytes, path: Path, request: Request) -> Table:
     except _DAMAGE as error:
         raise _unreadable(path, "NPZ", error) from error
     _refuse_options(request, "an NPZ file", "labels")
-    return _table(X, y, weights, label, request, f"The features are the array {features!r}.")
+    return _table(X, y, weights, label, f"The features are the array {features!r}.")
 
 
 def with_labels(X: Array, y: Array, request: Request) -> Table:
@@ -93,7 +103,7 @@ def with_labels(X: Array, y: Array, request: Request) -> Table:
         and all(re.fullmatch(r"[-+]?\d{1,18}", s) for s in set(y))
     ):
         y = y.astype(np.int64)
-    return _table(X, y, None, Path(request.labels).name, request)
+    return _table(X, y, None, Path(request.labels).name)
 
 
 def read_label_lines(content: bytes, path: Path) -> Array:
@@ -114,7 +124,7 @@ def read_svmlight(content: bytes, path: Path, request: Request) -> Table:
     except (ValueError, OverflowError) as error:
         raise _unreadable(path, "svmlight", error) from error
     whole = np.isfinite(y).all() and not (y % 1).any()
-    return _table(to_array(X, "X"), y.astype(np.int64) if whole else y, None, "label", request)
+    return _table(to_array(X, "X"), y.astype(np.int64) if whole else y, None, "label")
 
 
 def _read_idx(content: bytes, path: Path) -> Array:
@@ -138,25 +148,24 @@ def _member(name: str | None, usual: tuple[str, ...], names: list[str], option: 
     return found[0]
 
 
-def _table(
-    X: Array, y: Array, weights: Array | None, label: str, request: Request, *notes: str
-) -> Table:
+def _table(X: Array, y: Array, weights: Array | None, label: str, *notes: str) -> Table:
     if X.ndim == 0 or X.size == 0 or X.dtype.kind not in "biuf":
         raise InputError(f"The features must be rows of numbers, not {X.dtype} of shape {X.shape}.")
     if y.ndim == 0 or len(y) != len(X):
         raise InputError(f"There are {len(X):,} rows but {len(np.atleast_1d(y)):,} labels.")
     X = X.astype(X.dtype.newbyteorder("="), copy=False)
-    y = y[:, 0] if y.shape[1:] == (1,) else y
-    table = Table(X, y.astype(str) if y.dtype.kind == "S" else y, weights, label, notes)
-    if request.drop:
-        dropped = [int(at) for at in find_columns(request.drop, table.columns)]
-        rest = np.delete(X.reshape(len(X), -1), dropped, axis=1)
-        return Table(rest, table.y, weights, label, (*notes, f"Left out columns {dropped}."))
-    return table
+    if y.dtype.kind == "S":
+        y = np.char.decode(y, "utf-8", "backslashreplace")
+    if y.ndim > 1:
+        classes, codes = read_labels(y, len(y))
+        y = classes[codes]
+    return Table(X, y, weights, label, notes)
 
 
 def _refuse_options(request: Request, kind: str, *names: str) -> None:
-    unused = [n for n in (*names, "sheet", "decimal", "no_header") if getattr(request, n)]
+    unused = [
+        n for n in (*names, "drop", "keep", "sheet", "decimal", "no_header") if getattr(request, n)
+    ]
     if request.missing != "error":
         unused.append("missing")
     if unused:

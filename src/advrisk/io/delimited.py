@@ -132,7 +132,7 @@ def _read_tidy(source: Path | bytes, types: dict[str, Any], **layout: Any) -> pl
     """Read with these types, or else all as text. None if the rows do not fit the header."""
     hoped = [pl.Float64 if kind is int else kind for kind in types.values()]
     for dtypes in (hoped, [pl.String] * len(types)):
-        with contextlib.suppress(pl.exceptions.PolarsError, OSError):
+        with contextlib.suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
             cells = pl.read_csv(
                 source,
                 new_columns=list(types),

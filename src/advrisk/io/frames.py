@@ -4,11 +4,13 @@ import functools
 import operator
 import re
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from advrisk.io.cells import CellReader, trim
+from advrisk.io.counters import refuse_counter
 from advrisk.io.layout import Sheet
 from advrisk.io.names import find_columns, find_label, find_name, fold, split_names
 from advrisk.io.table import Request, Table
@@ -16,20 +18,23 @@ from advrisk.runtime.arrays import Array
 from advrisk.runtime.errors import InputError, listing
 from advrisk.runtime.threads import thread_map
 
-MIN_COUNTER_ROWS = 12
-"""In fewer rows, a real feature may well count 1, 2, 3, ..."""
-
 Where = Callable[[int], str]
 
-_TIME_NAME = re.compile(r"(.* )?(date|datetime|timestamp|time|at)")
+
+class _Roles(NamedTuple):
+    label: str
+    weight: str | None
+    drop: list[str]
+    locked: set[str]
+    keep: list[str]
 
 
-def labelled_table(sheet: Sheet, request: Request) -> Table:
-    """Check every cell that will be used."""
+def _roles(cells: pl.DataFrame, request: Request) -> _Roles:
+    """The columns that the options mean."""
     for option in ("labels", "features"):
         if getattr(request, option) is not None:
             raise InputError(f"--{option} does not apply to a table. Name its label with --label.")
-    names = sheet.cells.columns
+    names = cells.columns
     label = find_label(request.label, names)
     weight = None if request.weight is None else find_name(request.weight, names)
     drop = list(dict.fromkeys(find_columns(request.drop, names)))
@@ -40,7 +45,20 @@ def labelled_table(sheet: Sheet, request: Request) -> Table:
         raise InputError(
             f"Column {clash!r} has two roles; label, weight, drop and lock exclude each other."
         )
+    for name, dtype in cells.schema.items():
+        if re.fullmatch(r"\*|\^.*\$", name):  # polars would take it for a pattern
+            raise InputError(f"A column cannot be named {name!r}. Rename it.")
+        if name not in drop and (dtype.is_nested() or dtype in (pl.Binary, pl.Duration)):
+            raise InputError(
+                f"Column {name!r} holds {dtype}, which is neither numbers nor text. Convert it, "
+                f"or leave it out with --drop {name!r}."
+            )
+    return _Roles(label, weight, drop, locked, find_columns(request.keep, names))
 
+
+def labelled_table(sheet: Sheet, request: Request) -> Table:
+    """Check every cell that will be used."""
+    label, weight, drop, locked, keep = _roles(sheet.cells, request)
     text = [c for c in sheet.cells if c.dtype == pl.String and c.name not in drop]
     trimmed = thread_map(trim, text)
     levels = {column.name: distinct for column, distinct in trimmed}
@@ -70,10 +88,9 @@ def labelled_table(sheet: Sheet, request: Request) -> Table:
     dropped = pl.DataFrame([cells[name] for name in drop]) if drop else None
     X = frame[[name for name in frame.columns if name not in (label, weight)]]
     weights = None if weight is None else _weights(frame[weight], where)
-    vouched = {*locked, *find_columns(request.keep, names)}
     for column in X:
-        if X.width > 1 and column.name not in vouched:
-            _refuse_counter(column)
+        if X.width > 1 and column.name not in locked and column.name not in keep:
+            refuse_counter(column)
     if drop:
         notes.append(f"Left out {listing(drop)}.")
     lines = at if first else None
@@ -118,13 +135,16 @@ def _labels(column: pl.Series, reader: CellReader) -> pl.Series:
     if column.dtype == pl.String:
         levels = reader.levels[column.name]
         numbers = levels.str.replace(r"^(-?\d+),(0+)$", "$1").cast(pl.Float64, strict=False)
-        if numbers.has_nulls() or not numbers.is_finite().all():
+        words = levels.filter(~numbers.is_finite().fill_null(False))
+        if len(words) == 1 < len(levels) - 1:
+            reader.notes.append(
+                f"Read {words[0]!r} as a class, although the other labels are numbers."
+            )
+        if len(words):
             return reader.words(column)
         column = column.replace_strict(levels, numbers, default=None, return_dtype=pl.Float64)
     if column.dtype.is_float() and ((column % 1 == 0) & (column.abs() < 2**53)).all():
         return column.cast(pl.Int64)
-    if column.dtype.is_nested():
-        raise InputError(f"The label column {column.name!r} holds {column.dtype}, not labels.")
     return (
         column if column.dtype.is_integer() or column.dtype.is_float() else column.cast(pl.String)
     )
@@ -176,18 +196,14 @@ def _fill_or_drop(
             f"{', or --missing median to fill them' if fillable else ''}."
         )
     for column in holed:
-        value = column.median() if column.dtype.is_numeric() else "(empty)"
-        kind = (
-            pl.Float64
-            if column.dtype.is_integer()
-            else column.dtype
-            if column.dtype.is_numeric()
-            else pl.String
-        )
-        frame = frame.with_columns(column.cast(kind).fill_null(value))
-        notes.append(
-            f"Filled {column.null_count():,} empty cells of {column.name!r} with {value!r}."
-        )
+        if not column.dtype.is_numeric():
+            value: Any = "(empty)"
+            column = column.cast(pl.String)
+        elif (value := column.median()) % 1 and column.dtype.is_integer():  # type: ignore[operator]
+            column = column.cast(pl.Float64)
+        holes = f"{column.null_count():,} empty cell{'s' * (column.null_count() > 1)}"
+        notes.append(f"Filled {holes} of {column.name!r} with {value!r}.")
+        frame = frame.with_columns(column.fill_null(pl.lit(value).cast(column.dtype)))
     return frame, None
 
 
@@ -207,36 +223,3 @@ def _to_numpy(labels: pl.Series, levels: pl.Series | None) -> Array:
     levels = labels.unique() if levels is None else levels
     codes = labels == levels[1] if len(levels) == 2 else labels.cast(pl.Enum(levels)).to_physical()
     return np.take(levels.to_list(), codes.to_numpy())
-
-
-def _refuse_counter(column: pl.Series) -> None:
-    """Refuse numbers that name a row or a day, which keep every pair of rows apart."""
-    if not column.dtype.is_numeric() or len(column) < MIN_COUNTER_ROWS:
-        return
-    top = column.head(1000).to_numpy()
-    if column.dtype.is_decimal() or (top % 1).any():
-        return
-    counts_up = (np.diff(top.astype(float)) == 1).mean() > 0.5 and column.is_unique().all()
-    if counts_up or (
-        len(np.unique(top)) == len(top)
-        and np.ptp(column.to_numpy()) == len(column) - 1 == column.n_unique() - 1
-    ):
-        finding = "numbers the rows"
-    elif _are_dates(top, fold(column.name)):
-        finding = f"holds dates or times, such as {top[0]:.0f}"
-    else:
-        return
-    name = repr(column.name)
-    raise InputError(
-        f"Column {name} {finding}. It keeps rows apart, so it would hide conflicts. Leave it out "
-        f"with --drop {name}, or use it as a feature with --keep {name}."
-    )
-
-
-def _are_dates(values: Array, name: str) -> bool:
-    year, month, day = values // 10_000, values // 100 % 100, values % 100
-    written_out = (
-        (year >= 1900) & (year <= 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
-    )
-    since_epoch = values.min() > (20_000 if "date" in name else 1e8)
-    return bool(written_out.all() or (since_epoch and _TIME_NAME.fullmatch(name)))

@@ -75,6 +75,12 @@ class Table:
         taken = {p: getattr(self, p)[chosen] for p in parts if getattr(self, p) is not None}
         return replace(self, **{"rows": chosen, **taken})
 
+    def place(self, position: int) -> str:
+        """Where a row stands in the file."""
+        if self.lines is not None:
+            return f"line {self.lines[position]}"
+        return f"row {position if self.rows is None else self.rows[position]}"
+
     def locate(self, frame: Any, pointers: Sequence[str] = ("row",)) -> Any:
         """Point a polars frame's columns of row positions at the file. -1 is no row.
 

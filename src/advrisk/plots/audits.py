@@ -6,17 +6,17 @@ import numpy as np
 
 from advrisk.models.margins import margins_of
 from advrisk.plots import style
-from advrisk.plots.style import BLUE, GREY, INK, ORANGE, PALE, RED
+from advrisk.plots.style import BLUE, INK, ORANGE, PALE, RED
 
 
 def plot_errors(audit: Any, ax: Any = None) -> Any:
-    """The model's robust error, split into the floor, the excess and what is undecided."""
+    """The model's robust error, split into the floor, the excess and what is unknown."""
     floor = audit.floor or 0.0
     broken = max(audit.lower, floor)
     parts = [
         ("the floor", BLUE, [floor, 0, 0]),
         ("above the floor" if audit.floor is not None else "broken", RED, [broken - floor, 0, 0]),
-        ("undecided", ORANGE, [max(0, audit.upper - broken), 0, 0]),
+        ("unknown", ORANGE, [max(0, audit.upper - broken), 0, 0]),
         ("", PALE, [0, audit.clean_error, audit.constant_risk]),
     ]
     ax = style.stacked_bars(
@@ -27,26 +27,25 @@ def plot_errors(audit: Any, ax: Any = None) -> Any:
 
 
 def plot_margins(audit: Any, ax: Any = None) -> Any:
-    """Each row's margin before the attack, and the worst that was found. Below 0 is an error."""
-    weights = audit.problem.weights
-    sides = {
-        "not attacked": margins_of(audit.scores, audit.problem.y),
-        "worst found": audit.margins.upper,
-    }
-    finite = np.concatenate([margins[np.isfinite(margins)] for margins in sides.values()] + [[0]])
-    low, high = np.quantile(finite, [0.005, 0.995])
-    step = (max(high, 0) - min(low, 0)) / 36 or 1
+    """The rows by their margin before the attack, coloured by what the attack does to them."""
+    margins, weights = margins_of(audit.scores, audit.problem.y), audit.problem.weights
+    known = ~np.isnan(margins)
+    low, high = np.quantile(np.r_[margins[np.isfinite(margins)], 0], [0.005, 0.995])
+    step = (max(high, 0) - min(low, 0)) / 30 or 1
     edges = step * np.arange(min(low, 0) // step - 1, max(high, 0) // step + 2)  # 0 is an edge
-    ax = style.axes(ax, "margin", "share of rows")
-    for (label, margins), colour in zip(sides.items(), (GREY, RED), strict=True):
-        known = np.isfinite(margins)
-        shares = np.histogram(
-            margins[known].clip(edges[0], edges[-1]), edges, weights=weights[known]
-        )[0]
-        ax.stairs(shares, edges, fill=True, color=colour, alpha=0.5, label=label)
-    ax.axvline(0, color=INK, linewidth=1)
+    margins = margins.clip(edges[0] + step / 2, edges[-1] - step / 2)
+    ax, below = (
+        style.axes(ax, "margin before the attack", "share of rows"),
+        np.zeros(len(edges) - 1),
+    )
+    for status, colour in {"broken": RED, "unknown": ORANGE, "robust": BLUE}.items():
+        if (rows := known & (audit.status == status)).any():
+            shares = np.histogram(margins[rows], edges, weights=weights[rows])[0]
+            ax.stairs(below + shares, edges, baseline=below, fill=True, color=colour, label=status)
+            below = below + shares
+    ax.axvline(0, color=INK, linewidth=1, label="decision")
     style.as_percent(ax.yaxis)
-    style.legend(ax)
+    style.legend(ax, 4)
     return ax
 
 

@@ -1,6 +1,7 @@
 """Conflicting images, side by side with the image that both can become."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,11 +30,17 @@ def image_shape(features: Features) -> tuple[int, ...] | None:
 
 
 def plot_pairs(
-    best: Any, ax: Any = None, *, count: int = 6, shape: tuple[int, ...] | None = None
+    best: Any,
+    ax: Any = None,
+    *,
+    count: int = 6,
+    shape: tuple[int, ...] | None = None,
+    name_row: Callable[[int], str] | None = None,
 ) -> Any:
     """Up to `count` conflicting pairs of images, each above and below its meeting point.
 
     `shape` is that of one image, for flat rows: (height, width), and any channels first or last.
+    `name_row` gives the caption for a row's position.
     """
     problem = best.problem
     shape = shape or image_shape(problem.features)
@@ -62,8 +69,8 @@ def plot_pairs(
             ax.imshow(image, "gray_r", vmin=0, vmax=1, extent=place, interpolation="nearest")
         for row, height, align in ((first, 0, "bottom"), (second, 3.04, "top")):
             label = style.class_name(problem.classes[problem.y[row]], 10)
-            text = f"{label}\nrow {style.plain(names[row], 8)}"
-            ax.text(at + 0.5, height, text, ha="center", va=align, fontsize=8.5, color=style.INK)
+            text = f"{label}\n{style.plain(name_row(row) if name_row else f'row {names[row]}', 12)}"
+            ax.text(at + 0.5, height, text, ha="center", va=align, fontsize=8, color=style.INK)
     ax.set(xlim=(0, len(pairs)), ylim=(3.5, -0.5), xticks=[], aspect="equal")
     ax.set_yticks([0.5, 1.5, 2.5], ["one\nclass", "both\ncan reach", "another\nclass"])
     ax.tick_params(length=0)

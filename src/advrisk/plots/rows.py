@@ -85,8 +85,8 @@ def plot_projection(best: Any, ax: Any = None) -> Any:
         ax.set(xticks=[], yticks=[])
     _scatter(ax, best, rows, points)
     if len(linked):
-        ends = (points[np.searchsorted(rows, side)] for side in (linked, best.partner[linked]))
-        _links(ax, *ends, label="conflict")
+        starts, ends = points[np.searchsorted(rows, [linked, best.partner[linked]])]
+        _links(ax, starts, ends, "conflict")
     style.legend(ax, 4 if len(problem.classes) == 2 else 5)
     return ax
 

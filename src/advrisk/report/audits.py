@@ -50,7 +50,8 @@ def page(audit: Any, origin: Origin) -> Page:
             partial(plots.plot_errors, audit),
         ),
         (
-            "How far rows are on the right side of the decision. Left of the line is an error.",
+            "Rows left of the line are wrong with no attack. Broken rows on its right are the "
+            "attacker's gain.",
             partial(plots.plot_margins, audit),
         ),
     ]
@@ -91,7 +92,7 @@ def page(audit: Any, origin: Origin) -> Page:
 
 def _counts(audit: Any) -> str:
     counts = audit.counts
-    unknown = f", and {counts['unknown']:,} undecided" if counts["unknown"] else ""
+    unknown = f", and {counts['unknown']:,} unknown" if counts["unknown"] else ""
     weighted = " Percentages count each row by its weight." if audit.problem.is_weighted else ""
     return (
         f"Of {counted(audit.problem.n_rows, 'row')}, {counts['broken']:,} can be made to fail"
@@ -105,7 +106,11 @@ def _verdict(audit: Any) -> str:
         return "It is at the floor: no model does better on these rows."
     if low == 0:
         return "It may be at the floor; the bounds do not settle that."
-    words = f"A better model could save {percent_range(low, high)} of these rows."
+    words = (
+        f"It loses {percent_range(low, high)} of the rows more than it must. A classifier at the "
+        "floor may have to memorise these rows, so a model that also fits new ones may not close "
+        "all of that gap."
+    )
     if audit.lower > audit.constant_risk:
         words += (
             " Under attack it does worse than always predicting one class, which has an error of "

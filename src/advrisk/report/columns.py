@@ -44,6 +44,11 @@ def describe_columns(problem: Problem, most: int) -> list[tuple[str, str, str]]:
     return rows
 
 
+def _short(amount: float) -> str:
+    """Four digits, without an exponent for everyday sizes."""
+    return f"{float(f'{amount:.4g}'):.9g}"
+
+
 def _movement(problem: Problem, columns: slice) -> str:
     down, up = problem.stated_reach.down[:, columns], problem.stated_reach.up[:, columns]
 
@@ -53,9 +58,9 @@ def _movement(problem: Problem, columns: slice) -> str:
             return "locked"
         even = np.ptp(down[code]) == np.ptp(up[code]) == 0 and problem.stated_reach.is_box
         if fall and rise:
-            size = f"±{rise:.4g}" if fall == rise else f"-{fall:.4g} to +{rise:.4g}"
+            size = f"±{_short(rise)}" if fall == rise else f"-{_short(fall)} to +{_short(rise)}"
         else:
-            size = f"+{rise:.4g}" if rise else f"-{fall:.4g}"
+            size = f"+{_short(rise)}" if rise else f"-{_short(fall)}"
         return size if even else f"at most {size}"
 
     if (down == down[0]).all() and (up == up[0]).all():

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from advrisk import plots
+from advrisk.report.columns import describe_units
 from advrisk.report.floors import MANY_CLASSES, METHOD, SAMPLE_ONLY, start_sentence
 from advrisk.report.page import Grid, Origin, Page, arguments, columns_grid, percent, percent_range
-from advrisk.threats import describe_threat
+from advrisk.threats import Ball, describe_threat
 
 MAX_RADII_LISTED = 40
 
@@ -29,7 +30,7 @@ def page(curve: Any, origin: Origin) -> Page:
     useless = curve.eps[(curve.risk >= curve.constant_risk) & (curve.risk > 0)]
     finding = [start_sentence(curve.first_conflict)]
     figures = [
-        ("Conflicts start at eps", f"{curve.first_conflict:.4g}".replace("inf", "never")),
+        ("First conflict", f"eps {curve.first_conflict:.4g}".replace("eps inf", "never")),
         ("Constant classifier", percent(curve.constant_risk)),
         ("Rows", f"{problem.n_rows:,}"),
     ]
@@ -37,8 +38,14 @@ def page(curve: Any, origin: Origin) -> Page:
         finding.append(
             f"By eps {useless.min():.4g}, no classifier beats always predicting one class."
         )
-        figures.insert(2, ("Nothing beats it by eps", f"{useless.min():.4g}"))
-    threat = f"Each eps multiplies this threat: {describe_threat(problem.threat)}."
+        figures.insert(2, ("Nothing beats it from", f"eps {useless.min():.4g}"))
+    if isinstance(problem.threat, Ball) and problem.threat.eps == 1:
+        norm = f"l{problem.threat.norm:g}".replace("linf", "l-inf")
+        threat = (
+            f"An attacker may move each row by an {norm} distance of eps. {describe_units(problem)}"
+        )
+    else:
+        threat = f"Each eps multiplies this threat: {describe_threat(problem.threat)}."
     loss = f", loss={str(curve.loss)!r}" if curve.loss else ""
     radii = ", ".join(f"{eps:.15g}" for eps in curve.eps)
     return Page(

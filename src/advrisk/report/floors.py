@@ -69,7 +69,7 @@ def page(best: Any, origin: Origin) -> Page:
         headline,
         [*finding, *problem.notes, SAMPLE_ONLY],
         figures,
-        [(_CAPTIONS[kind], partial(_draw, best, kind)) for kind in kinds],
+        [(_CAPTIONS[kind], partial(_draw, best, kind, origin)) for kind in kinds],
         [partial(_worst_rows, best, origin), partial(columns_grid, problem, origin)],
         [
             METHOD,
@@ -81,8 +81,9 @@ def page(best: Any, origin: Origin) -> Page:
     )
 
 
-def _draw(best: Any, kind: str, ax: Any) -> None:
-    plots.plot(best, kind, ax=ax)
+def _draw(best: Any, kind: str, origin: Origin, ax: Any) -> None:
+    options = {"name_row": origin.table.place} if kind == "pairs" and origin.table else {}
+    plots.plot(best, kind, ax=ax, **options)
 
 
 def _meaning(best: Any, lost: int) -> str:

@@ -51,7 +51,7 @@ def page(check: Any, origin: Origin) -> Page:
 def _counterexample(example: Any) -> Grid:
     rows = [
         [
-            f"\u00b11/{n}",
+            f"\u00b1{1 / n:g}",
             f"{float(example.surrogate_risk(n)):.6g}",
             f"{float(example.error(n)):.0%}",
         ]

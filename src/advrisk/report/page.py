@@ -1,5 +1,6 @@
 """What a report holds, before it is HTML."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,8 @@ from advrisk.problem import Problem
 from advrisk.problem.containers import is_instance
 from advrisk.report.columns import describe_columns, describe_units
 from advrisk.runtime.arrays import Array
-from advrisk.threats import describe_threat
+from advrisk.runtime.errors import listing
+from advrisk.threats import Ball, describe_threat
 
 MAX_ROWS, MAX_COLUMNS = 15, 24
 
@@ -31,16 +33,14 @@ class Origin:
         model: The estimator that it trained, if any.
         findings: Its answers to further questions, as sentences.
         file: The name of the data file.
-        notes: What the reader did to that file.
-        locate: Adds the file's lines to a table of rows.
+        table: The `advrisk.io.Table` that was read from it.
     """
 
     command: str = ""
     model: Any = None
     findings: Sequence[str] = ()
     file: str = ""
-    notes: tuple[str, ...] = ()
-    locate: Callable[..., Any] | None = None
+    table: Any = None
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Page:
     headline: str
     finding: list[str]
     figures: list[tuple[str, str]]
-    plots: list[tuple[str, Callable[[Any], Any]]] = field(default_factory=list)
+    plots: Sequence[tuple[str, Callable[[Any], Any]]] = field(default_factory=list)
     tables: list[Callable[[], Grid]] = field(default_factory=list)
     method: list[str] = field(default_factory=list)
     python: str = ""
@@ -71,7 +71,7 @@ def percent(share: float) -> str:
     """Enough digits that nothing positive shows as 0%, and nothing below 1 as 100%."""
     if 0.99995 <= share < 1:
         return "over 99.99%"
-    return f"{100 * share:.2g}%" if 0 < share < 1e-3 else f"{round(100 * share, 2):g}%"
+    return f"{100 * share:.2g}%" if 0 < share < 1e-3 else f"{share:.2%}".replace(".00", "")
 
 
 def percent_range(low: float, high: float) -> str:
@@ -87,11 +87,26 @@ def counted(number: int, noun: str) -> str:
 
 
 def threat_sentence(problem: Problem) -> str:
-    return f"Each row may be moved within this threat: {describe_threat(problem.threat)}."
+    """The threat in plain words, if it is a plain one."""
+    threat = problem.threat
+    if not (
+        isinstance(threat, Ball)
+        and isinstance(threat.eps, float)
+        and threat.scale in (None, "minmax")
+    ):
+        return f"An attacker may move each row within this threat: {describe_threat(threat)}."
+    if threat.norm == math.inf:
+        size = f"{percent(threat.eps)} of its range" if threat.scale else f"{threat.eps:g}"
+        words = f"An attacker may change each number in a row by up to {size}"
+    else:
+        words = f"An attacker may move each row by an l{threat.norm:g} distance of {threat.eps:g}"
+        words += ", with each column's range counting as 1" * bool(threat.scale)
+    locked = dict.fromkeys([*threat.locked, *problem.features.text])
+    return words + (f", but cannot change {listing(locked, most=5)}." if locked else ".")
 
 
 def columns_grid(problem: Problem, origin: Origin, moves: str = "May move") -> Grid:
-    caption = " ".join([describe_units(problem), *origin.notes])
+    caption = " ".join([describe_units(problem), *(origin.table.notes if origin.table else ())])
     return Grid(
         "How the data were read",
         caption,
@@ -112,7 +127,7 @@ def rows_grid(title: str, caption: str, frame: Any, chosen: Array, origin: Origi
         rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
     else:
         frame = frame[chosen]
-        frame = origin.locate(frame, ("row", "partner")) if origin.locate else frame
+        frame = origin.table.locate(frame, ("row", "partner")) if origin.table else frame
         if "line" in frame.columns:  # one way to name a row is enough on a page
             frame = frame.drop("row", "partner", strict=False)
         rows = frame.rows()

@@ -13,6 +13,7 @@ from advrisk.report.page import Origin, Page
 from advrisk.runtime.errors import InputError
 from advrisk.runtime.storage import PathLike, atomic_path
 
+_FIGURE_SIZE = (4.9, 3.5)  # small, so that its text can be read on a phone
 _WRITERS = {
     "OptimalRisk": "floors",
     "RiskCurve": "curves",
@@ -69,13 +70,11 @@ def _image(draw: Callable[[Any], Any]) -> str:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    from advrisk.plots.style import SIZE
-
     # The browser sets the text, and has glyphs that matplotlib's font lacks.
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "advrisk", "text.usetex": False}
     with rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure, svg = Figure(SIZE, layout="constrained"), io.BytesIO()
+        figure, svg = Figure(_FIGURE_SIZE, layout="constrained"), io.BytesIO()
         draw(figure.add_subplot())
         figure.savefig(svg, format="svg", dpi=160, metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
