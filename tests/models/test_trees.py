@@ -12,6 +12,7 @@ from advrisk.models.imported.base import predicted
 from advrisk.models.imported.treelites import float32_edge
 from advrisk.models.margins import is_right, margins_of
 from advrisk.problem import make_problem
+from advrisk.runtime.threads import cores, thread_map
 from tests.models.oracle import cell_points, cuts_of, random_trees, walked_scores
 
 SHAPES = [(1, 1), (2, 2), (3, 1), (4, 4)]  # (outputs, values in a leaf)
@@ -99,6 +100,13 @@ def test_a_time_limit_leaves_valid_bounds(hard, seconds):
     longer = trees.margin_bounds(problem, tight=True, time_limit=0.4)
     assert (bounds.lower <= longer.upper).all()
     np.testing.assert_array_equal(bounds.upper, problem.signs * trees.scores(bounds.points))
+
+
+def test_the_search_runs_inside_the_pool():
+    trees = random_trees(np.random.default_rng(0), 10, 3, 3)
+    problem = make_problem(np.eye(3)[np.arange(60) % 3], np.arange(60) % 2, eps=0.5, norm="inf")
+    for bounds in thread_map(trees.margin_bounds, [problem] * 2 * cores()):
+        np.testing.assert_array_equal(bounds.lower, trees.margin_bounds(problem).lower)
 
 
 def test_ctrl_c_ends_the_search(hard):

@@ -1,5 +1,6 @@
 """Worst margins of a tree ensemble: the search run on all cores, within a time limit."""
 
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -133,16 +134,24 @@ def bound_margins(
 
 
 def _until(deadline: float, stop: Array, work: Callable[[], Array]) -> Array:
-    """Run `work` aside, and set `stop` for it at the deadline or on Ctrl-C."""
+    """Run `work`, and set `stop` for it at the deadline or on Ctrl-C."""
+    seconds = min(deadline - time.monotonic(), threading.TIMEOUT_MAX)
+    stop[0] = seconds <= 0
+    timer = threading.Timer(seconds, stop.fill, [True])
+    # Only the main thread gets Ctrl-C, and not while it runs a kernel. Any other works in place:
+    # it may belong to the pool, which would then wait for itself.
     with ThreadPoolExecutor(1) as aside:
-        stop[0] = time.monotonic() >= deadline
-        running = aside.submit(work)
         try:
-            while time.monotonic() < deadline and not running.done():
-                wait([running], min(0.1, deadline - time.monotonic()))
+            timer.start()
+            if threading.current_thread() is not threading.main_thread():
+                return work()
+            running = aside.submit(work)
+            while not running.done():
+                wait([running], 0.1)
+            return running.result()
         finally:
             stop[0] = True
-    return running.result()
+            timer.cancel()
 
 
 def _numbered(trees: "TreeEnsemble") -> Forest:

@@ -49,7 +49,9 @@ class Booster:
     def at(self, threshold: float | None) -> Imported:
         """The model that predicts positive above this probability, by default 1/2."""
         own, cut = self.classifier, threshold or 0.0
-        if self.steepness is not None:
+        if len(self.trees.base) == 2:  # a softmax of two is the sigmoid of their difference
+            cut = 0.0 if threshold is None else log_odds(threshold)
+        elif self.steepness is not None:
             level = 0.5 if threshold is None else threshold
             cut = log_odds(level) / self.steepness
             cut = _float32_cut(cut, level) if self.trees.single else cut
@@ -57,7 +59,8 @@ class Booster:
             cut = 0.5  # XGBClassifier takes these scores for probabilities
 
         def scores(matrix: Array) -> Array:
-            return np.asarray(self.raw(matrix).astype(float) - cut)
+            raw = self.raw(matrix).astype(float)
+            return np.asarray((raw[:, 1] - raw[:, 0] if raw.shape[1:] == (2,) else raw) - cut)
 
         def predict(table: Any) -> Array:
             if own is None or (threshold is not None and self.steepness is None):
