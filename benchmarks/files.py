@@ -3,6 +3,7 @@
 python -m benchmarks.files [reading] [small] [large]
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -82,12 +83,15 @@ def commands(folder, n_rows):
     ]
     if n_rows <= 1000:
         lines = ["--help", "example iris.csv --force", "check-loss hinge", *lines]
+    # An installed package has its bytecode on disk.
+    environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
     print_header(f"`advrisk ...` on {n_rows:,} x 10", "Whole process (s)")
     for line in lines:
         command = [sys.executable, "-m", "advrisk", *line.split()]
-        run = partial(subprocess.run, command, cwd=folder, capture_output=True)
-        seconds, done = best_time(run, repeats=4, budget=6)
-        assert done.returncode == 0 or "check-loss" in line, done.stderr.decode()
+        run = partial(subprocess.run, command, cwd=folder, env=environment, capture_output=True)
+        done = run()
+        assert done.returncode == 0, done.stderr.decode()
+        seconds, _ = best_time(run, repeats=3, budget=3)
         print_row(f"`{line}`", seconds)
 
 

@@ -1,5 +1,7 @@
 """The `advrisk` command: one module a subcommand, loaded only when it runs."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -23,6 +25,13 @@ COMMANDS = {
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        # Importing numba and polars makes many objects that live to the end. Scanning them for
+        # garbage, then and again at exit, would take a third of a small job's time.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
