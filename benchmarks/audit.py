@@ -22,7 +22,7 @@ from benchmarks.harness import best_time, geometric_mean, print_header, print_ro
 from benchmarks.tables import load
 
 ROW_SECONDS = 0.5
-"""What Veritas may spend on one row. Our limit is this for each row and core too, at most 60 s."""
+"""What Veritas may spend on one row. An audit has its default of 60 s for all of them."""
 
 # A radius at which the models lose a good share of the rows, but not all.
 TABLES = {"wine": 0.01, "spam": 0.03, "diamonds": 0.005, "cells": 0.02, "churn": 0.05}
@@ -106,12 +106,14 @@ def compare(table, library, eps, **sizes):
     eps *= 1.0001  # off the grid of the data, where the two tools' tie rules differ
     ar.audit(model, X[:50], y[:50], eps=eps, norm="inf")
     ours, report = best_time(partial(ar.audit, model, X, y, eps=eps, norm="inf"), 5, 2)
+    floor, _ = best_time(partial(ar.optimal_risk, X, y, eps=eps, norm="inf"), 3, 1)
     converting, trees = best_time(partial(veritas_trees, model), 1)
     serial, statuses = best_time(partial(veritas_statuses, trees, X, y, eps), 3, 1)
     parallel, _ = best_time(partial(veritas_on_all_cores, trees, X, y, eps), 3, 1)
     decided = (statuses != "unknown") & (report.status != "unknown")
     print_row(
-        *(table, library, f"{eps:.3g}", f"{report.lower:.1%}", ours, converting, serial, parallel),
+        *(table, library, f"{eps:.3g}", f"{report.lower:.1%}", ours, floor),
+        *(converting, serial, parallel),
         f"{serial / ours:.1f}x",
         f"{(converting + min(serial, parallel)) / ours:.1f}x",
         f"{report.counts['unknown']} / {(statuses == 'unknown').sum()}",
@@ -123,8 +125,9 @@ def compare(table, library, eps, **sizes):
 def start(title):
     print(f"\n{title}")
     print_header(
-        *("table", "model", "eps", "robust error", "audit (s)", "Veritas: import (s)"),
-        *("search (s)", "on all cores (s)", "against search", "against import and all cores"),
+        *("table", "model", "eps", "robust error", "audit (s)", "floor in it (s)"),
+        *("Veritas: import (s)", "search (s)", "on all cores (s)"),
+        *("against search", "against import and all cores"),
         *("unknown: ours / Veritas", "rows that differ"),
     )
 

@@ -115,6 +115,8 @@ def test_figures_by_hand():
         (0, 0.3, 0)
     )
     assert report.near_zero(0.5) == pytest.approx(0.3)
+    ramp = report.split("rho-margin:1")
+    assert (ramp.width, ramp.near_zero) == pytest.approx((0.5, 0.3))
     assert json.loads(json.dumps(report.to_dict()))["counts"]["broken"] == 2
 
 
@@ -246,6 +248,7 @@ def test_rows_of_one_class_only():
         (LinearModel(np.ones(3)), {"time_limit": "1"}, "number of seconds"),
         (LogisticRegression().fit(*blobs()), {"threshold": 2}, "probability between 0 and 1"),
         (lambda X: 1 / (1 + np.exp(X[:, 0])), {}, "pass threshold=0.5"),
+        (lambda X: X @ np.ones(2), {}, "fails on rows like those of X: matmul"),
         (lambda X: X[:2, 0], {}, "returned shape"),
         (lambda X: np.where(X[:, 0] > 1, np.nan, X[:, 0]), {}, "NaN at row"),
     ],

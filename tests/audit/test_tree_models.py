@@ -98,6 +98,14 @@ def test_a_decision_threshold(kind, threshold):
     np.testing.assert_array_equal(report.status, expected)
 
 
+def test_two_classes_by_softmax():
+    X, y = blobs()
+    booster = lightgbm(objective="multiclass", num_class=2).fit(X, y).booster_
+    report = audit(booster, X, y, eps=0.2, norm="inf", threshold=0.6)
+    expected = enumerated(report, lambda rows: booster.predict(rows)[:, 1] > 0.6)
+    np.testing.assert_array_equal(report.status, expected)
+
+
 def test_wrappers_are_seen_through():
     X, y = blobs()
     search = GridSearchCV(TREES["forest"](), {"max_depth": [8]}, cv=2)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from advrisk.auditing.subject import Subject, names_matched
+from advrisk.auditing.subject import Subject, users_code
 from advrisk.models import MarginBounds
 from advrisk.models.imported.base import class_codes
 from advrisk.models.margins import TIE, is_right, margins_of, pull_inside
@@ -91,7 +91,7 @@ class BlackBoxSubject(Subject):
         table, source = self.table(points, rows, as_stored=True), self.problem.features.source
         if is_instance(source, "torch", "Tensor"):
             table = (source if source.is_floating_point() else source[:0].float()).new_tensor(table)
-        with names_matched():
+        with users_code():
             outputs = to_array(function(table), "the model's output")
         if outputs.ndim not in (1, 2) or len(outputs) != len(rows):
             raise InputError(

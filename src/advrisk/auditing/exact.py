@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from advrisk.auditing.subject import Subject, names_matched
+from advrisk.auditing.subject import Subject, users_code
 from advrisk.models import LinearModel, MarginBounds, TreeEnsemble
 from advrisk.models.imported.base import (
     PROBES,
@@ -56,14 +56,14 @@ class ExactSubject(Subject):
         matrix = self._encoded(problem.X[self.sample].astype(float), self.sample)
         if matrix.shape[1] != self.form.n_features or not np.isfinite(matrix).all():
             raise NoExactFormError("its steps do not give it the columns that it takes")
-        with names_matched():
+        with users_code():
             self.imported.check(matrix)
 
     def scores(self, points: Array, rows: Array) -> Array:
         return self.form.scores(self._encoded(points, rows))
 
     def predict(self, points: Array, rows: Array) -> Array:
-        with names_matched():
+        with users_code():
             return self.imported.predict(points if self.is_direct else self._inputs(points, rows))
 
     def margin_bounds(self, tight: bool) -> MarginBounds:
@@ -110,7 +110,7 @@ class ExactSubject(Subject):
         """The points as the final classifier receives them."""
         table = self.table(points, rows, as_stored=bool(self.steps) and not self.attains)
         table = table if hasattr(table, "columns") else table.reshape(len(rows), -1)
-        with names_matched():
+        with users_code():
             for step in self.steps:
                 table = step.transform(table)
         return table

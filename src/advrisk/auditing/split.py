@@ -6,13 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from advrisk.losses import Loss
+from advrisk.losses import Loss, check_loss
 from advrisk.models import MarginBounds
 from advrisk.models.margins import margins_of
 from advrisk.runtime.arrays import Array
 
 if TYPE_CHECKING:
     from advrisk.auditing.result import Audit
+
+DEFAULT_WIDTH = 0.1
+"""What counts as near 0 for a loss without a gap, which has no width of its own."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Split:
         optimum: The least that any model's can be on these rows.
         excess_bound: For a surrogate whose risk is certified, the most that Theorem 4 and its
             extensions allow the 0-1 excess to be; otherwise None.
+        near_zero: For a surrogate, the share of P* with a score within `width` of 0. If the loss
+            is consistent, `width` is the c of Lemma 3 and the share vanishes with the excess.
     """
 
     loss: str
@@ -43,6 +48,8 @@ class Split:
     risk: tuple[float, float]
     optimum: float
     excess_bound: float | None = None
+    near_zero: float | None = None
+    width: float | None = None
 
     @property
     def total(self) -> float:
@@ -63,6 +70,8 @@ class Split:
         ]
         if self.excess_bound is not None:
             lines.append(f"  so the 0-1 excess is at most     {self.excess_bound:.2%}")
+        if self.near_zero is not None:
+            lines.append(f"  {f'scores within {self.width:.3g} of 0':33}{self.near_zero:.2%}")
         return "\n".join(lines)
 
 
@@ -89,7 +98,9 @@ def surrogate_split(
         high = _weighted(problem.weights, loss(np.nan_to_num(proved))) if certified else np.inf
     exact = bool(certified and (worst - proved <= report.subject.tolerance).all())
     bound = best.excess_bound(loss, max(0.0, high - optimum)) if np.isfinite(high) else None
-    return Split(str(loss), *terms, exact, (low, high), optimum, bound)
+    width = check_loss(loss).c or DEFAULT_WIDTH
+    near_zero = report.near_zero(width)
+    return Split(str(loss), *terms, exact, (low, high), optimum, bound, near_zero, width)
 
 
 def _terms(

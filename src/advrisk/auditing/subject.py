@@ -89,8 +89,13 @@ def fitted_columns(problem: Problem, model: Any) -> list[int] | None:
 
 
 @contextmanager
-def names_matched() -> Iterator[None]:
-    """Silence scikit-learn on frames against arrays; columns are matched by name already."""
+def users_code() -> Iterator[None]:
+    """For calls into the user's model, whose columns are matched by name already."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X (has|does not have valid) feature names")
-        yield
+        try:
+            yield
+        except InputError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The model fails on rows like those of X: {error}") from error
