@@ -21,6 +21,8 @@ EXACT = [
     losses.ShiftedRamp(2),
     losses.CappedHinge(2),
     losses.CappedHinge(3),
+    losses.Sharpened(losses.ShiftedSigmoid(0.1), 4),
+    losses.Sharpened("hinge", 0.5),
     losses.Capped("logistic"),
     losses.Capped("exponential", 2.5),
     losses.Capped("squared-hinge", 1.2),

@@ -21,6 +21,7 @@ from advrisk.losses.counterexample import Counterexample
 from advrisk.losses.custom import Custom
 from advrisk.losses.naming import NAMED_LOSSES, as_loss, loss_from_json, loss_to_json
 from advrisk.losses.piecewise import PiecewiseLinear
+from advrisk.losses.sharpened import Sharpened
 
 __all__ = [
     "NAMED_LOSSES",
@@ -37,6 +38,7 @@ __all__ = [
     "PiecewiseLinear",
     "RhoMargin",
     "Savage",
+    "Sharpened",
     "ShiftedRamp",
     "ShiftedSigmoid",
     "Sigmoid",

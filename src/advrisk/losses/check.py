@@ -11,6 +11,7 @@ from advrisk.losses.counterexample import Counterexample
 from advrisk.losses.custom import Custom
 from advrisk.losses.naming import unchecked_loss
 from advrisk.losses.sampling import TOLERANCE
+from advrisk.losses.sharpened import Sharpened
 from advrisk.runtime.display import Displayable
 from advrisk.runtime.errors import InputError
 
@@ -146,7 +147,7 @@ def check_loss(loss: Any, *, tolerance: float = TOLERANCE) -> LossCheck:
 
 
 def _greatest_gap(loss: Loss) -> float:
-    if isinstance(loss, Capped):
+    if isinstance(loss, Capped | Sharpened):
         return max(loss.gap, _greatest_gap(loss.loss))
     return loss.gap_bounds.high if isinstance(loss, Custom) else loss.gap
 

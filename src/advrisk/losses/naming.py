@@ -10,6 +10,7 @@ from advrisk.losses.base import Loss
 from advrisk.losses.capped import Capped
 from advrisk.losses.custom import Custom
 from advrisk.losses.piecewise import PiecewiseLinear
+from advrisk.losses.sharpened import Sharpened
 from advrisk.runtime.errors import InputError, unknown_name
 
 NAMED_LOSSES: dict[str, Any] = {
@@ -89,23 +90,24 @@ def loss_to_json(loss: Loss) -> dict[str, Any]:
     """The loss as plain JSON values. Of a user's function, only the name is kept."""
     if isinstance(loss, Custom):
         return {"name": loss.name, "function": str(loss)}
-    if isinstance(loss, Capped):
-        return {"name": loss.name, "loss": loss_to_json(loss.loss), "cap": loss.cap}
     if isinstance(loss, PiecewiseLinear):
         knots = [[str(margin), str(value)] for margin, value in loss.knots]
         return {"name": loss.name, "knots": knots, "left_slope": str(loss.left_slope)}
-    return {"name": loss.name, **dataclasses.asdict(loss)}  # type: ignore[call-overload]
+    values = {field.name: getattr(loss, field.name) for field in dataclasses.fields(loss)}  # type: ignore[arg-type]
+    if "loss" in values:
+        values["loss"] = loss_to_json(values["loss"])
+    return {"name": loss.name, **values}
 
 
 def loss_from_json(stored: Mapping[str, Any]) -> Loss:
     """The inverse of `loss_to_json`, for every loss but a user's function."""
-    kinds = NAMED_LOSSES | {Capped.name: Capped, PiecewiseLinear.name: PiecewiseLinear}
+    kinds = NAMED_LOSSES | {kind.name: kind for kind in (Capped, Sharpened, PiecewiseLinear)}
     try:
         fields = dict(stored)
         name = fields.pop("name")
         if name == Custom.name:
             raise InputError(f"The loss {fields['function']!r} was a function; code is not stored.")
-        if name == Capped.name:
+        if "loss" in fields:
             fields["loss"] = loss_from_json(fields["loss"])
         return as_loss(kinds[name](**fields))
     except InputError:
