@@ -64,7 +64,9 @@ def continuous():
     noisy = partial(pair_cases, [(0, 6)], noise=0.01)
     X = np.random.default_rng(0).standard_normal((12_000, 256), np.float32)
     isotropic = "isotropic, 256 columns", (X, np.arange(12_000) % 2), 10, 2
-    compare("Unquantised", [*noisy((2, 3, 4), 2), *noisy((0.3,), np.inf), *noisy((30,), 1), isotropic])
+    compare(
+        "Unquantised", [*noisy((2, 3, 4), 2), *noisy((0.3,), np.inf), *noisy((30,), 1), isotropic]
+    )
 
 
 def table_cases():
@@ -85,7 +87,12 @@ TABLE_CASES = [
     ("diamonds", 0.01, np.inf),
     ("diamonds", 0.01, 2),
 ]
-GAUSSIAN_CASES = [(5000, 2, 0.1, 2), (50_000, 2, 0.01, 2), (20_000, 4, 0.1, np.inf), (50_000, 8, 0.5, 2)]
+GAUSSIAN_CASES = [
+    (5000, 2, 0.1, 2),
+    (50_000, 2, 0.01, 2),
+    (20_000, 4, 0.1, np.inf),
+    (50_000, 8, 0.5, 2),
+]
 
 
 def gaussians(rows, columns, seed=0):
@@ -116,7 +123,9 @@ def curve():
     compare("20 radii from 1 (errors summed)", cases, ours, lambda *case: sum(peers.curve(*case)))
 
 
-PARTS = {f.__name__: f for f in (l2, linf, l1, continuous, surrogate, curve)} | {"tables": real_tables}
+PARTS = {f.__name__: f for f in (l2, linf, l1, continuous, surrogate, curve)} | {
+    "tables": real_tables
+}
 
 
 def main(names=()):

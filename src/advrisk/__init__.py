@@ -48,7 +48,7 @@ _HOMES = {
     "RobustTreeClassifier": "estimators",
     "load_model": "estimators",
 }
-_SUBPACKAGES = ("io", "losses", "plots", "torch")
+_SUBPACKAGES = ("definitions", "io", "losses", "plots", "torch")
 
 __all__ = list(_HOMES)
 

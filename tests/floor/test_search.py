@@ -7,14 +7,14 @@ from scipy.spatial.distance import cdist
 import advrisk as ar
 from advrisk.optimal import graphs
 from advrisk.optimal.resources import Resources
-from advrisk.problem import make_problem
+from advrisk.problem import Sides, make_problem
 from advrisk.search import plan
 from advrisk.solvers.implicit import ImplicitGraph
 from tests.floor.oracles import blobs, conflict_matrix
 
 
 def found_by(route, problem):
-    geometry, window = problem.geometry, problem.geometry.window(1, 0)
+    geometry, window = problem.geometry, problem.geometry.window(Sides((1,), (0,)))
     rows = tuple(problem.class_rows[::-1])
     if route == "tree":
         graph = ImplicitGraph.build(rows, tuple(map(geometry.take, rows)), geometry.groups, window)
@@ -60,7 +60,9 @@ def test_projection_loses_no_pair(monkeypatch, offset):
     X = random.normal(size=(1500, 200)) / (1 + np.arange(200)) + offset
     y = random.integers(2, size=1500)
     problem = make_problem(X, y, eps=0.5, norm=2)
-    search = plan.plan_search(problem.geometry, *problem.class_rows, problem.geometry.window(0, 1))
+    search = plan.plan_search(
+        problem.geometry, *problem.class_rows, problem.geometry.window(Sides((0,), (1,)))
+    )
     assert search.filter.basis is not None
     found = found_by("bits", problem)
     assert (conflict_matrix(X, y, 0.5, 2) <= found).all()

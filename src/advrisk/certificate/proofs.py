@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from advrisk.certificate.conflicts import all_conflict, find_conflict
-from advrisk.problem import Problem
+from advrisk.problem import Problem, Sides
 from advrisk.problem.containers import row_name
 from advrisk.runtime.arrays import Array
 from advrisk.runtime.errors import VerificationError
@@ -83,8 +83,8 @@ def check_cover(problem: Problem, cover: Array, units: Array) -> int:
         np.flatnonzero(~cover & (units > 0) & (problem.y == k)) for k in range(len(problem.classes))
     ]
     whole, geometry = np.zeros(problem.n_rows, np.int64), problem.geometry
-    for a, b in itertools.combinations(range(len(kept)), 2):
-        if pair := find_conflict(geometry, kept[a], kept[b], geometry.window(a, b), whole):
+    for sides in geometry.all_sides:
+        if pair := find_conflict(geometry, *sides.rows(kept), geometry.window(sides), whole):
             raise _failure(f"{_names(problem, *pair)} conflict, yet its cover keeps both")
     return int(units[cover].sum())
 
@@ -116,21 +116,22 @@ def check_levels(problem: Problem, proof: LevelProof, units: Array) -> None:
     )
     # Two ranks first differ at some bit. For each bit, look at the pairs that it puts out of order.
     rank, geometry = np.unique(eta, return_inverse=True)[1], problem.geometry
+    window = geometry.window(geometry.all_sides[0])
     for bit in range(int(rank.max()).bit_length()):
         agrees = ((rank >> bit) & 1 == problem.y) & (units > 0)
         high, low = (np.flatnonzero(agrees & (problem.y == code)) for code in (1, 0))
-        if pair := find_conflict(geometry, high, low, geometry.window(1, 0), rank >> (bit + 1)):
+        if pair := find_conflict(geometry, high, low, window, rank >> (bit + 1)):
             raise _failure(f"{_names(problem, *pair)} conflict, yet their eta is out of order")
 
 
 def _check_pairs(problem: Problem, rows: Array, others: Array) -> None:
-    kinds = problem.y[rows] * len(problem.classes) + problem.y[others]
+    geometry, y = problem.geometry, problem.y
+    kinds = geometry.movers[y[rows]] * len(problem.classes) + geometry.movers[y[others]]
     for kind in np.unique(kinds):
         a, b = divmod(int(kind), len(problem.classes))
         these, those = rows[kinds == kind], others[kinds == kind]
-        meet = all_conflict(problem.geometry, these, those, problem.geometry.window(a, b)) & (
-            a != b
-        )
+        meet = all_conflict(geometry, these, those, geometry.window(Sides((a,), (b,))))
+        meet &= y[these] != y[those]
         if not meet.all():
             names = _names(problem, these[meet.argmin()], those[meet.argmin()])
             raise _failure(f"it pairs {names}, which do not conflict")

@@ -79,10 +79,10 @@ class CoverClassifier(OptimalClassifier):
 
     def _scores(self, locator: Locator) -> Array:
         kept = [rows[~self.cover[rows]] for rows in self.problem.class_rows]
-        holders = [
-            locator.holder(code, rows, np.zeros(len(rows))) for code, rows in enumerate(kept)
-        ]
-        row = np.max(holders, axis=0)
+        row, movers = np.full(len(locator.new), -1), self.problem.geometry.movers
+        for code in np.unique(movers):
+            rows = np.concatenate([kept[alike] for alike in np.flatnonzero(movers == code)])
+            row = np.maximum(row, locator.holder(code, rows, np.zeros(len(rows))))
         row[row < 0] = locator.nearest(row < 0, np.concatenate(kept))
         codes, n_classes = self.problem.y[row], len(self.classes_)
         return np.asarray(2.0 * codes - 1 if n_classes <= 2 else np.eye(n_classes)[codes])

@@ -40,7 +40,7 @@ def optimal_risk(
         sample_weight: A non-negative weight for each row.
         class_weight: `"balanced"`, or a dict of weights by class label.
         bounds: `(low, high)`, to check X against. Bounds that hold X never change the floor.
-        memory_limit: Working memory beyond X, in bytes or as `"4GiB"`. The default is 2 GiB.
+        memory_limit: Working memory beyond X, in bytes or as `"4GiB"`. The default is 4 GiB.
         time_limit: With many classes, seconds to spend closing the bounds. The default is 30.
         client: A `distributed.Client` to spread the pair search over.
         device: A PyTorch device, such as `"cuda"`, for the pair search.

@@ -1,5 +1,7 @@
 """Choosing how to find and hold the conflicts between two sets of rows."""
 
+import math
+
 import numpy as np
 
 from advrisk.optimal.resources import Resources, describe_bytes
@@ -16,12 +18,12 @@ from advrisk.solvers.lists import BYTES_PER_EDGE, ListGraph
 MAX_WORK = 1e15
 """Pairs to filter, times columns, for each machine: about three hours on two cores."""
 
-MAX_UNSTORED_WORK = 1e13
+MAX_UNSTORED_WORK = 1e12
 """Pairs times columns, where a k-d tree must stand in for stored conflicts in many dimensions."""
 
 _TREE_COLUMNS = 12  # beyond this a k-d tree rules out little
-_LIST_DEGREE = 48  # with more conflicts a row than this, asking the tree beats listing them
-_BIT_COPIES = 3  # both directions, and the part that is being solved for eta
+_SMALL = 1 << 24  # pairs; up to here bits are as fast as lists at any density
+_BIT_COPIES = 4  # both directions, and again for the parts that are solved for eta
 
 
 def conflict_graph(
@@ -37,10 +39,10 @@ def conflict_graph(
     stored_fits = bit_bytes <= room or edges <= most_edges
     elsewhere = resources.client is not None or resources.device is not None
 
-    if stored_fits and (elsewhere or not _tree_is_faster(n_rows, n_pairs, columns, edges)):
+    if stored_fits and (elsewhere or not _tree_is_faster(n_pairs, window)):
         search = plan_search(geometry, left, right, window, resources.device)
         _refuse_long_search(search, resources)
-        if bit_bytes <= room and (edges > SPARSE_DENSITY * n_pairs or n_pairs < 1 << 24):
+        if bit_bytes <= room and (edges > SPARSE_DENSITY * n_pairs or n_pairs < _SMALL):
             return _as_bits(search, resources)
         if (lists := _as_lists(search, resources, most_edges)) is not None:
             return lists
@@ -50,10 +52,11 @@ def conflict_graph(
 
     tree_bytes = n_rows * (32 * columns + 64)
     if tree_bytes > room or (columns > _TREE_COLUMNS and n_pairs * columns > MAX_UNSTORED_WORK):
-        raise _too_large(edges, min(bit_bytes, edges * BYTES_PER_EDGE), resources)
+        raise too_many_conflicts(edges, min(bit_bytes, edges * BYTES_PER_EDGE), resources)
     points = geometry.take(left), geometry.take(right)
     tree = ImplicitGraph.build((left, right), points, geometry.groups, window)
-    most_edges = min(most_edges, _LIST_DEGREE * n_rows * max(1, columns // 2))
+    # With more conflicts a row than this, asking the tree beats listing them.
+    most_edges = min(most_edges, n_rows * 3 ** min(columns, _TREE_COLUMNS))
     return tree.listed_if_sparse(most_edges) if edges <= most_edges else tree
 
 
@@ -63,13 +66,17 @@ def stored_edges(
     """The graph as lists, for a solver that needs `bytes_per_edge` for every conflict."""
     count = graph.count() + already
     if count * bytes_per_edge > resources.memory:
-        raise _too_large(count, count * bytes_per_edge, resources)
+        raise too_many_conflicts(count, count * bytes_per_edge, resources)
     return graph.as_lists()
 
 
-def _tree_is_faster(n_rows: int, n_pairs: int, columns: int, edges: float) -> bool:
-    # Nanoseconds, fitted to Gaussian samples.
-    return columns <= _TREE_COLUMNS and n_rows * 40 * 2.0**columns < 0.25 * n_pairs + 1e7
+def _tree_is_faster(n_pairs: int, window: Window) -> bool:
+    """The sizes at which a k-d tree overtakes the tiles, as measured on Gaussian samples."""
+    columns = len(window.above)
+    if columns <= 3:
+        return n_pairs > (1 << 20 if columns <= 2 else 1 << 24)
+    rows_a_side = 25_000 * 1.6 ** (min(columns, 100) - 4) * (2.5 if window.p == math.inf else 1)
+    return columns <= _TREE_COLUMNS and n_pairs > rows_a_side**2
 
 
 def _as_bits(search: PairSearch, resources: Resources) -> BitGraph:
@@ -111,7 +118,7 @@ def _refuse_long_search(search: PairSearch, resources: Resources) -> None:
         )
 
 
-def _too_large(edges: float, size: float, resources: Resources) -> LimitError:
+def too_many_conflicts(edges: float, size: float, resources: Resources) -> LimitError:
     return LimitError(
         f"Some {edges:.1e} pairs of rows, or more, conflict. Holding them needs a memory_limit "
         f"of about {describe_bytes(size * 1.5)}, and it is {describe_bytes(resources.memory)}. "

@@ -1,13 +1,13 @@
 """Placing new points among the rows: whose reachable sets hold them, and which row is nearest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from advrisk.optimal.graphs import conflict_graph
 from advrisk.optimal.resources import Resources
-from advrisk.problem import Features, Geometry, Problem, read_features
+from advrisk.problem import Features, Geometry, Problem, Sides, read_features
 from advrisk.problem.geometry import make_geometry
 from advrisk.problem.locks import group_codes
 from advrisk.runtime.arrays import Array
@@ -51,12 +51,12 @@ class Locator:
         if self.values.size:
             features = read_features(self.values)
         else:
-            features = Features(self.values, *np.zeros((3, 0)), (0,), None)
+            features = replace(features, values=self.values)
         return make_geometry(features, Reach(reach.p, down, up), self.groups)
 
     def holder(self, code: int, rows: Array, rank: Array) -> Array:
-        """For each new point, the row of least rank that reaches it, among `rows` of a class."""
-        window = self._geometry.window(len(self.problem.classes), code)
+        """By new point, the row of least rank that reaches it, if `rows` move as a class does."""
+        window = self._geometry.window(Sides((len(self.problem.classes),), (code,)))
         graph = conflict_graph(self._geometry, self.new, rows, window, self.resources)
         ranks = np.zeros(len(self.values), np.int32)
         ranks[rows] = np.unique(rank, return_inverse=True)[1]

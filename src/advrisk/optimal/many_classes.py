@@ -1,6 +1,5 @@
 """The floor for three or more classes: a least cover of the conflicts, which is NP-hard."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -10,14 +9,16 @@ import numpy as np
 
 from advrisk.certificate import Packing
 from advrisk.optimal.duplicates import Merged
-from advrisk.optimal.graphs import stored_edges
+from advrisk.optimal.graphs import stored_edges, too_many_conflicts
 from advrisk.optimal.resources import Resources
-from advrisk.problem import Problem
+from advrisk.problem import Problem, Sides
 from advrisk.runtime.arrays import Array
 from advrisk.runtime.progress import progress
+from advrisk.search import sampled_density
 from advrisk.solvers.cover import bound_cover
 from advrisk.solvers.flow import any_neighbours, max_flow
 from advrisk.solvers.graph import Graph
+from advrisk.solvers.lists import ListGraph
 from advrisk.solvers.undirected import Undirected
 
 _BYTES_PER_EDGE = 80  # both directions of the graph, its transpose and its core
@@ -67,21 +68,30 @@ class ManyClasses:
 
     def pair_floors(self) -> Array:
         """For each pair of classes, the floor on their rows alone."""
-        y, units = self.problem.y, self.merged.units
-        totals = [int(units[rows].sum()) for rows in self.merged.class_rows]
-        floors = np.zeros((len(totals),) * 2)
-        for a in range(len(totals)):
-            from_class = self.graph.between(y == a, y > a)
-            for b in np.unique(y[from_class.right[np.unique(from_class.targets)]]):
-                flow = max_flow(from_class.within(np.where((y == a) | (y == b), 0, -1)), units)
-                floors[a, b] = floors[b, a] = int(flow.arcs.amount.sum()) / (totals[a] + totals[b])
-        return floors
+        y, size = self.problem.y, len(self.problem.classes)
+        one, other = self.graph.double_cover().edges()
+        ends = one[y[one] < y[other]], other[y[one] < y[other]]
+        # One flow serves all pairs, with a copy of each row for each class that it meets.
+        (left, sources), (right, targets) = (
+            np.unique(np.int64(size) * own + y[far], return_inverse=True)
+            for own, far in (ends, ends[::-1])
+        )
+        copies = np.concatenate([left, right])
+        sides = np.split(np.arange(len(copies)), [len(left)])
+        arcs = max_flow(
+            ListGraph.from_edges(sides[0], sides[1], sources, targets),
+            self.graph.units[copies // size],
+        ).arcs
+        lost = np.zeros((size, size))
+        np.add.at(lost, (y[left[arcs.left] // size], left[arcs.left] % size), arcs.amount)
+        totals = np.bincount(y, self.problem.units, size)
+        return np.asarray((lost + lost.T) / np.maximum(totals + totals[:, None], 1))
 
 
 def solve_many(
-    problem: Problem, merged: Merged, graph_of: Callable[[int, int], Graph], resources: Resources
+    problem: Problem, merged: Merged, graph_of: Callable[[Sides], Graph], resources: Resources
 ) -> ManyClasses:
-    graph = _all_conflicts(merged, graph_of, resources)
+    graph = _all_conflicts(problem, merged, graph_of, resources)
     n_rows, flow = problem.n_rows, graph.pairwise_flow()
     # Where the pairwise program is sure of a row, so is every least cover (Nemhauser and Trotter).
     lean = np.where(graph.degrees > 0, flow.lean[:n_rows], 1)
@@ -102,14 +112,29 @@ def solve_many(
     return ManyClasses(problem, merged, graph, lean, kept, pairwise, lower, pairs, prices)
 
 
+def refuse_dense_classes(
+    problem: Problem, merged: Merged, resources: Resources, factor: float
+) -> None:
+    """Refuse at once if a sample shows far more conflicts among many classes than can be stored."""
+    if len(problem.classes) > 2 and problem.n_rows**2 * _BYTES_PER_EDGE > resources.memory:
+        geometry, edges = problem.geometry, 0.0
+        for sides in geometry.all_sides:
+            left, right = sides.rows(merged.class_rows)
+            if pairs := len(left) * len(right):
+                edges += pairs * sampled_density(
+                    geometry, left, right, geometry.window(sides, factor)
+                )
+        if edges * _BYTES_PER_EDGE > 2 * resources.memory:
+            raise too_many_conflicts(edges, edges * _BYTES_PER_EDGE, resources)
+
+
 def _all_conflicts(
-    merged: Merged, graph_of: Callable[[int, int], Graph], resources: Resources
+    problem: Problem, merged: Merged, graph_of: Callable[[Sides], Graph], resources: Resources
 ) -> Undirected:
-    class_pairs = list(itertools.combinations(range(len(merged.class_rows)), 2))
     ends, count = [], 0
-    with progress("Finding conflicts between classes", len(class_pairs)) as advance:
-        for a, b in class_pairs:
-            lists = stored_edges(graph_of(b, a), resources, _BYTES_PER_EDGE, already=count)
+    with progress("Pairing classes", len(problem.geometry.all_sides)) as advance:
+        for sides in problem.geometry.all_sides:
+            lists = stored_edges(graph_of(sides), resources, _BYTES_PER_EDGE, already=count)
             left, right = lists.edges()
             ends.append(np.stack([lists.left[left], lists.right[right]], dtype=np.int32))
             count += len(left)

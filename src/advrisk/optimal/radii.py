@@ -39,10 +39,10 @@ def first_conflict(problem: Problem, merged: Merged, resources: Resources) -> fl
     largest = max(map(len, shuffled))
     for size in (largest // 16**power + 1 for power in range(int(math.log(largest, 16)), -1, -1)):
         sample = [rows[:size] for rows in shuffled]
-        for b, a in itertools.combinations(range(len(sample)), 2):
+        for sides in problem.geometry.all_sides:
             factor = min(closest, _widest(problem))
             lists = stored_edges(
-                class_graph(problem, sample, a, b, resources, factor), resources, 48
+                class_graph(problem, sample, sides, resources, factor), resources, 48
             )
             left, right = lists.edges()
             gauges = problem.geometry.gauges(problem.y, lists.left[left], lists.right[right])

@@ -8,7 +8,7 @@ from advrisk.runtime.errors import InputError
 from advrisk.search.device import checked_device
 from advrisk.threats.parsing import parse_amount
 
-DEFAULT_MEMORY = 2 << 30
+DEFAULT_MEMORY = 4 << 30
 DEFAULT_SECONDS = 30.0
 LEAST_MEMORY = 1 << 20
 

@@ -1,6 +1,5 @@
 """The floor of one sample, and everything that follows from it."""
 
-import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -107,9 +106,9 @@ class OptimalRisk(Displayable):
         """How many pairs of rows conflict."""
         solution, rows = self._solution, self.problem.class_rows
         if solution.merged.following is not None:
-            pairs = itertools.combinations(range(len(rows)), 2)
+            every = self.problem.geometry.all_sides
             return sum(
-                class_graph(self.problem, rows, *pair, self._resources).count() for pair in pairs
+                class_graph(self.problem, rows, sides, self._resources).count() for sides in every
             )
         if isinstance(solution, ManyClasses):
             return len(solution.graph.targets) // 2

@@ -1,14 +1,14 @@
 """Solving at many multiples of one threat, with the pair search done once."""
 
-import itertools
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from advrisk.optimal.duplicates import Merged
+from advrisk.optimal.many_classes import refuse_dense_classes
 from advrisk.optimal.resources import Resources
 from advrisk.optimal.solving import Solution, class_graph, solve_graphs
-from advrisk.problem import Geometry, Problem, Window
+from advrisk.problem import Geometry, Problem, Sides, Window
 from advrisk.runtime.arrays import Array, row_chunks
 from advrisk.search import edge_gauges, pairs_conflict
 from advrisk.solvers.bitrows import BitGraph
@@ -56,31 +56,34 @@ class Sweep:
 
     def __init__(self, problem: Problem, merged: Merged, resources: Resources, top: float) -> None:
         self.problem, self.merged, self.resources, self.top = problem, merged, resources, top
-        self._shared: dict[tuple[int, int], _Gauged | ImplicitGraph] = {}
+        self._shared: dict[Sides, _Gauged | ImplicitGraph] = {}
         geometry, room = problem.geometry, resources.memory // 2
-        for b, a in itertools.combinations(range(len(problem.classes)), 2):
-            graph = class_graph(problem, merged.class_rows, a, b, resources, top)
+        refuse_dense_classes(problem, merged, resources, top)
+        for sides in geometry.all_sides:
+            graph = class_graph(problem, merged.class_rows, sides, resources, top)
+            if not (len(graph.left) and len(graph.right)):
+                continue
             if isinstance(graph, ImplicitGraph):
-                self._shared[a, b] = graph
+                self._shared[sides] = graph
             elif isinstance(graph, BitGraph | ListGraph):
                 size = _BYTES_PER_EDGE * graph.count()
                 size += graph.rows.nbytes if isinstance(graph, BitGraph) else 0
                 points = (len(graph.left) + len(graph.right)) * geometry.dimension
                 if size + points * np.dtype(geometry.dtype).itemsize <= room:
-                    self._shared[a, b] = _Gauged.of(graph, geometry, geometry.window(a, b, top))
+                    self._shared[sides] = _Gauged.of(graph, geometry, geometry.window(sides, top))
                     room -= size
 
     def solve(self, factor: float, smaller: Solution | None = None) -> Solution:
         geometry = self.problem.geometry
 
-        def graph_of(a: int, b: int) -> Graph:
-            shared = self._shared.get((a, b))
+        def graph_of(sides: Sides) -> Graph:
+            shared = self._shared.get(sides)
             if shared is None:
                 return class_graph(
-                    self.problem, self.merged.class_rows, a, b, self.resources, factor
+                    self.problem, self.merged.class_rows, sides, self.resources, factor
                 )
             if isinstance(shared, ImplicitGraph):
-                return replace(shared, window=geometry.window(a, b, factor))
-            return shared.at(factor / (self.top or 1), geometry, geometry.window(a, b, factor))
+                return replace(shared, window=geometry.window(sides, factor))
+            return shared.at(factor / (self.top or 1), geometry, geometry.window(sides, factor))
 
         return solve_graphs(self.problem, self.merged, graph_of, self.resources, smaller)

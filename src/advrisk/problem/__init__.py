@@ -1,7 +1,7 @@
 """The one place that validates data, codes labels and resolves a threat against them."""
 
 from advrisk.problem.features import Features, read_features
-from advrisk.problem.geometry import Geometry, Window
+from advrisk.problem.geometry import Geometry, Sides, Window
 from advrisk.problem.labels import read_labels
 from advrisk.problem.problem import Problem, make_problem
 
@@ -9,6 +9,7 @@ __all__ = [
     "Features",
     "Geometry",
     "Problem",
+    "Sides",
     "Window",
     "make_problem",
     "read_features",

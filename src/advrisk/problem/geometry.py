@@ -1,7 +1,9 @@
 """The coordinates in which conflicts are decided, and the rule that decides them."""
 
+import itertools
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -34,6 +36,20 @@ class Window(NamedTuple):
     def reversed(self) -> "Window":
         """The same rule, with x and z exchanged."""
         return Window(self.p, self.above, self.below)
+
+
+class Sides(NamedTuple):
+    """Two sets of classes. Within each, all classes move alike."""
+
+    left: tuple[int, ...]
+    right: tuple[int, ...]
+
+    def rows(self, class_rows: list[Array]) -> tuple[Array, Array]:
+        left, right = (
+            np.concatenate([np.zeros(0, np.int64), *(class_rows[code] for code in side)])
+            for side in self
+        )
+        return left, right
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +85,30 @@ class Geometry:
             values = np.rint(values) if self.dtype is np.uint8 else values
         return np.require(values, self.dtype, ["C", "W", "E"])
 
-    def window(self, code: int, other_code: int, factor: float = 1.0) -> Window:
-        """The rule between two classes, under `factor` times the threat."""
-        reach = self.reach.scaled(factor).with_allowance(self.rounding)
-        below = reach.down[code] + reach.up[other_code]
-        above = reach.up[code] + reach.down[other_code]
+    @cached_property
+    def movers(self) -> Array:
+        """For each class, the first class that moves as it does."""
+        first: dict[bytes, int] = {}
+        budgets = np.hstack([self.reach.down, self.reach.up])
+        return np.array([first.setdefault(row.tobytes(), k) for k, row in enumerate(budgets)])
+
+    @cached_property
+    def all_sides(self) -> list[Sides]:
+        """Few `Sides` that set each two classes apart just once. Of two, the positive is left."""
+        kinds = [tuple(np.flatnonzero(self.movers == k).tolist()) for k in np.unique(self.movers)]
+        found = [Sides(later, earlier) for earlier, later in itertools.combinations(kinds, 2)]
+        while kinds:
+            if half := len(kind := kinds.pop()) // 2:
+                found.append(Sides(kind[half:], kind[:half]))
+                kinds += found[-1]
+        return found or [Sides((), (0,))]
+
+    def window(self, sides: Sides, factor: float = 1.0) -> Window:
+        """The rule from the left classes to the right ones, under `factor` times the threat."""
+        codes = [(sides.left or sides.right)[0], sides.right[0]]
+        both = Reach(self.reach.p, self.reach.down[codes], self.reach.up[codes])
+        reach = both.scaled(factor).with_allowance(self.rounding)
+        below, above = reach.down[0] + reach.up[1], reach.up[0] + reach.down[1]
         return Window(reach.p if above.any() else math.inf, below, above)
 
     def gauges(self, y: Array, rows: Array, others: Array) -> Array:

@@ -30,7 +30,7 @@ def kernel(function: Function, **options: Any) -> Function:
 
 
 def lean_kernel(function: Function) -> Function:
-    """A `kernel` that allocates nothing, and so can take array views without counting references."""
+    """A `kernel` that allocates nothing, and so takes array views without counting references."""
     return kernel(function, _nrt=False)
 
 

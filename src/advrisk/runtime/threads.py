@@ -9,7 +9,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
+
+from advrisk.runtime.arrays import Array
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,14 +35,16 @@ def thread_imap(function: Callable[[Item], Result], items: Sequence[Item]) -> It
         return
     pool = _pool(os.getpid(), cores())
     pending: deque[Future[Result]] = deque()
+    stop = np.zeros(1, bool)
     try:
         for item in items:
-            pending.append(pool.submit(function, item))
+            pending.append(pool.submit(_obeying, stop, function, item))
             if len(pending) > 4 * cores():  # bounds the results that wait in memory
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
+        stop[0] = True
         for future in pending:
             future.cancel()
 
@@ -47,6 +52,35 @@ def thread_imap(function: Callable[[Item], Result], items: Sequence[Item]) -> It
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[function(item) for item in items]`, on all cores."""
     return list(thread_imap(function, list(items)))
+
+
+def interruptible(work: Callable[[], Result]) -> Result:
+    """Run one long native call aside, so that Ctrl-C reaches the caller meanwhile."""
+    if threading.current_thread() is not threading.main_thread():
+        return work()
+    stop, outcome = np.zeros(1, bool), Future[Result]()
+
+    def run() -> None:
+        try:
+            outcome.set_result(_obeying(stop, lambda _: work(), None))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        return outcome.result()
+    finally:
+        stop[0] = True
+
+
+def stop_flag() -> Array:
+    """An array that turns True once nobody waits for this thread's result. Kernels can poll it."""
+    return getattr(_state, "stop", np.zeros(1, bool))
+
+
+def _obeying(stop: Array, function: Callable[[Item], Result], item: Item) -> Result:
+    _state.stop = stop
+    return function(item)
 
 
 @functools.cache

@@ -146,7 +146,13 @@ def edge_gauges(
 
 @lean_kernel
 def _gauges(
-    left: Array, right: Array, following: Array, ends: Array, targets: Array, rule: Rule, gauges: Array
+    left: Array,
+    right: Array,
+    following: Array,
+    ends: Array,
+    targets: Array,
+    rule: Rule,
+    gauges: Array,
 ) -> None:
     """Gauge each row's edges from `following` to `ends`; wide rows need theirs in rising order."""
     # Wide points are visited a strip of the right side at a time, to keep them in the cache.
@@ -174,5 +180,5 @@ def _gauge(x: Array, z: Array, rule: Rule) -> float:
         return np.float64(np.int32(largest).view(np.float32))
     if rule.p == 1 or rule.p == 2:
         total = _fast_power_sum(x, z, rule)
-        return total if rule.p == 1 else np.sqrt(total)  # type: ignore[no-any-return]
+        return total if rule.p == 1 else np.sqrt(total)
     return _power_sum(x, z, rule) ** (1 / rule.p)  # type: ignore[no-any-return]

@@ -102,7 +102,8 @@ def sampled_density(geometry: Geometry, left: Array, right: Array, window: Windo
     possible[:, : len(rows[1])] = groups is None or groups[rows[0], None] == groups[rows[1]]
     doubtful = np.packbits(possible, axis=1, bitorder="little").view(np.uint64)
     sure = np.zeros_like(doubtful)
-    settle(sure, doubtful, *map(geometry.take, rows), make_rule(window, geometry.dtype))
+    rule = make_rule(window, geometry.dtype)
+    settle(sure, doubtful, geometry.take(rows[0]), geometry.take(rows[1]), rule)
     return float(np.bitwise_count(sure).sum() / (len(rows[0]) * len(rows[1])))
 
 
@@ -126,7 +127,9 @@ def _fit(samples: list[Array], window: Window, work: float) -> Filter:
     fitted = standardised(np.concatenate([side[len(side) // 4 :] for side in samples]))
     basis = principal_directions(fitted, min(_MAX_DIRECTIONS, n_columns // 2))
     recheck_cost = 400 + n_columns * (1.5 + sample.itemsize)
-    return ProductFilter(frame, basis, decides=True).cheapest(*held_out, recheck_cost)
+    return ProductFilter(frame, basis, decides=True).cheapest(
+        held_out[0], held_out[1], recheck_cost
+    )
 
 
 def _direction(sample: Array, window: Window) -> Array:
@@ -134,19 +137,19 @@ def _direction(sample: Array, window: Window) -> Array:
     if window.p == math.inf:
         direction[WindowFilter.fit(sample, window).order[0]] = 1
         return direction
-    leading = principal_directions(standardised(sample[::4]), 1, rounds=6)[:, 0].astype(float)
-    if window.p == 1:
-        return np.sign(leading)
+    leading: Array = principal_directions(standardised(sample[::4]), 1, rounds=6)[:, 0].astype(
+        float
+    )
     # The gradient of the p-norm has dual norm 1.
     sizes = np.abs(leading) / np.abs(leading).max()
-    return (
+    return np.asarray(
         np.sign(leading) * sizes ** (window.p - 1) / (sizes**window.p).sum() ** (1 - 1 / window.p)
     )
 
 
 def _keys(geometry: Geometry, rows: Array, direction: Array) -> tuple[Array, float]:
     """Each row's position along the direction, and a bound on the rounding of any of them."""
-    fast = np.float64 if geometry.dtype is np.float64 else np.float32
+    fast: Any = np.float64 if geometry.dtype is np.float64 else np.float32
     used = np.flatnonzero(direction)
     columns = used if len(used) == 1 else slice(None)
     weights = direction[columns].astype(fast)

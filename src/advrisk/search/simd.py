@@ -35,7 +35,9 @@ def _byte_sum(square: bool) -> Any:
                 wide = builder.sext(part, ir.VectorType(ir.IntType(32), count))
                 terms = builder.mul(wide, wide) if square else wide
                 even, odd = (_vector(32)(list(range(first, count, 2))) for first in (0, 1))
-                paired = builder.add(*(builder.shuffle_vector(terms, terms, m) for m in (even, odd)))
+                paired = builder.add(
+                    *(builder.shuffle_vector(terms, terms, m) for m in (even, odd))
+                )
                 builder.store(builder.add(builder.load(total), paired), total)
         reduce = ir.FunctionType(ir.IntType(32), [_vector(32)])
         name = f"llvm.vector.reduce.add.v{LANES // 4}i32"

@@ -12,7 +12,7 @@ from advrisk.runtime.jit import kernel
 from advrisk.solvers.graph import DEAD, Graph, Side
 from advrisk.solvers.lists import ListGraph
 
-SPARSE_DENSITY = 1 / 256
+SPARSE_DENSITY = 1 / 160
 """Below this share of all pairs, lists are faster and smaller than bits."""
 
 _LEVELS = 64  # labels with a bit set of their own; the last set holds all higher ones too

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from advrisk.solvers.undirected import Undirected
 
 _EXACT_EDGES = 60_000  # beyond this, branch and bound seldom gets past its first relaxation
 _SLICE_SECONDS = 0.5
-_PATIENCE = 12
+_PATIENCE = 12  # slices without progress
+_CLASSES_TRIED = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,8 @@ def bound_cover(
             if started >= deadline or not search.open_parts.any():
                 break
             gap = search.gap
-            thread_map(lambda work: work(), (search.raise_lower, search.lower_upper))
+            upper = partial(search.lower_upper, search.program.shares > 0.5)
+            thread_map(lambda work: work(), [partial(search.raise_lower), upper])
             search.idle = 0 if search.gap < gap else search.idle + 1
             if step >= 3 and (search.open_parts & small).any():
                 search.finish_exactly(np.flatnonzero(search.open_parts & small), deadline)
@@ -52,9 +55,8 @@ def bound_cover(
             if search.idle >= _PATIENCE:
                 break
             advance(time.monotonic() - started)
-    kept = anneal(graph, search.kept, np.zeros(1), 0)
-    for code in np.unique(classes):  # swaps can leave a row free to return
-        kept = best_of_both(graph, classes == code, kept)
+    kept = search.kept
+    # A swap can leave some row free to return, so sweep until none is.
     while not np.array_equal(kept, fuller := anneal(graph, kept, np.zeros(1), 0)):
         kept = fuller
     return CoverBounds(kept, int(search.lower.sum()), *search.proof)
@@ -105,13 +107,16 @@ class _Search:
         )
         self.proof, self.proved = (cliques, prices), np.maximum(proved, self.proved)
 
-    def lower_upper(self) -> None:
+    def lower_upper(self, favoured: Array) -> None:
+        """Anneal from the best set or, by turns, from the rows that the linear program favours."""
         self.runs += 1
+        start, heat = self.kept, 0.12 + 0.12 * np.random.default_rng(self.runs).random()
+        if self.runs % 2 == 0:
+            start, heat = favoured.copy(), 0.1
+            start[favoured] = self.graph.induced(favoured).degrees == 0
         sweeps = min(200 * self.runs, max(20, int(4e9 // (len(self.graph.targets) + 1000))))
-        heat = np.linspace(0.12 + 0.12 * np.random.default_rng(self.runs).random(), 0.08, sweeps)
-        self.kept = best_of_both(
-            self.graph, self.kept, anneal(self.graph, self.kept, heat, self.runs)
-        )
+        found = anneal(self.graph, start, np.linspace(heat, 0.08, sweeps), self.runs)
+        self.kept = best_of_both(self.graph, self.kept, found)
         self._try_each_class()
 
     def finish_exactly(self, parts: Array, deadline: float) -> None:
@@ -136,7 +141,7 @@ class _Search:
                 self.searched[part] = totals[part] - int(found.most * (1 + 1e-6) + 1e-3)
 
     def _try_each_class(self) -> None:
-        for code in np.argsort(-np.bincount(self.classes, self.graph.units)):
+        for code in np.argsort(-np.bincount(self.classes, self.graph.units))[:_CLASSES_TRIED]:
             self.kept = best_of_both(self.graph, self.kept, self.classes == code)
 
     def _proved(self, cliques: Array, prices: Array) -> Array:

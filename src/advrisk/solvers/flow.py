@@ -5,7 +5,9 @@ must give way before flow sent to it finds spare capacity; a left vertex has the
 neighbours. Each phase makes the labels exact by a search, then pushes for about as long.
 """
 
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,13 @@ import numpy as np
 from advrisk.runtime.arrays import Array
 from advrisk.runtime.jit import helper, kernel
 from advrisk.runtime.progress import progress
+from advrisk.runtime.threads import interruptible, stop_flag
 from advrisk.solvers.graph import DEAD, Graph, Side
+
+_QUICK_ROWS = 10_000
+
+_CLIMB = 3
+"""A label that rises by more in one phase is probably chasing nothing; it waits for the search."""
 
 
 class Arcs(NamedTuple):
@@ -50,35 +58,45 @@ class MaxFlow:
 
 def max_flow(graph: Graph, capacity: Array, start: Arcs = NO_ARCS) -> MaxFlow:
     """The maximum flow under integer capacities by row, grown from a feasible `start`."""
-    forward, backward = graph.sides()
+    solve = partial(_max_flow, graph, capacity, start)
+    return interruptible(solve) if len(graph.left) > _QUICK_ROWS else solve()
+
+
+def _max_flow(graph: Graph, capacity: Array, start: Arcs) -> MaxFlow:
+    (forward, backward), stop = graph.sides(), stop_flag()
     excess, spare = capacity[graph.left], capacity[graph.right]
     n_left, n_right = len(excess), len(spare)
     arcs = _between_vertices(start, graph, len(capacity))
     np.subtract.at(excess, arcs.left, arcs.amount)
     np.subtract.at(spare, arcs.right, arcs.amount)
+
+    def pushed(labels: tuple[Array, Array], active: Array, budget: int, climb: int) -> Arcs:
+        pool = Arcs(*(np.concatenate([part, np.empty(budget, np.int64)]) for part in arcs))
+        used = _push(
+            forward, excess, spare, *labels, active, pool, len(arcs.left), budget, climb, stop
+        )
+        return pool.where(slice(_tidy(pool, used, n_left, n_right)))
+
+    if n_left:  # a greedy start needs no search: it uses spare capacity only
+        order = graph.hardest_first().astype(np.int32)
+        labels = np.zeros(n_left, np.int32), (spare == 0).astype(np.int32) * DEAD
+        arcs = pushed(labels, order[excess[order] > 0], n_left + n_right, climb=0)
     with progress("Solving") as advance:
         while True:
-            left_labels, right_labels, reached = _distances(backward, spare, n_left, arcs)
+            left_labels, right_labels, reached = _distances(backward, spare, n_left, arcs, stop)
             active = reached[excess[reached] > 0]
             if not len(active):
                 break
-            STATS.append((len(active), len(reached), len(arcs.left)))
-            budget = int(BUDGET * (len(reached) + 1024))
-            pool = Arcs(*(np.concatenate([part, np.empty(budget, np.int64)]) for part in arcs))
-            labels = left_labels, right_labels
-            used = _push(forward, excess, spare, *labels, active, pool, len(arcs.left), budget)
-            arcs = pool.where(slice(_tidy(pool, used, n_left, n_right)))
+            arcs = pushed((left_labels, right_labels), active, len(reached) + 4096, _CLIMB)
             advance(1)
     reverse = Arcs(arcs.right, arcs.left, arcs.amount)
-    right_back, left_back, _ = _distances(forward, excess, n_right, reverse)
+    right_back, left_back, _ = _distances(forward, excess, n_right, reverse, stop)
+    if stop[0]:
+        raise CancelledError
     lean = np.zeros(len(capacity), np.int8)
     lean[graph.left] = (left_back < DEAD).astype(np.int8) - (left_labels < DEAD)
     lean[graph.right] = (right_back < DEAD).astype(np.int8) - (right_labels < DEAD)
     return MaxFlow(Arcs(graph.left[arcs.left], graph.right[arcs.right], arcs.amount), lean)
-
-
-STATS = []
-BUDGET = 0.5
 
 
 def any_neighbours(graph: Graph, rank: Array) -> Array:
@@ -104,7 +122,7 @@ def _any_neighbours(side: Side, n_sources: int, labels: Array) -> Array:
     found = np.empty(n_sources, np.int64)
     side.index_labels(labels)
     for source in range(n_sources):
-        found[source] = side.lowest(source, np.int64(0), labels)  # type: ignore[arg-type]
+        found[source] = side.lowest(source, np.int64(0), labels)
     return found
 
 
@@ -118,7 +136,9 @@ def _link(ends: Array, used: int, n_vertices: int) -> tuple[Array, Array]:
 
 
 @kernel
-def _distances(backward: Side, spare: Array, n_left: int, arcs: Arcs) -> tuple[Array, Array, Array]:
+def _distances(
+    backward: Side, spare: Array, n_left: int, arcs: Arcs, stop: Array
+) -> tuple[Array, Array, Array]:
     """Exact labels of both sides, and the left vertices that are not dead, lowest first."""
     first, following = _link(arcs.left, len(arcs.left), n_left)
     left_labels, right_labels = np.full(n_left, DEAD, np.int32), np.full(len(spare), DEAD, np.int32)
@@ -129,7 +149,7 @@ def _distances(backward: Side, spare: Array, n_left: int, arcs: Arcs) -> tuple[A
         if spare[right] > 0:
             right_labels[right], queue[tail] = 0, right
             tail += 1
-    while head < tail and n_reached < n_left:
+    while head < tail and n_reached < n_left and not stop[0]:
         right, before = np.int64(queue[head]), n_reached
         head += 1
         n_reached = backward.take(right, taken, reached, n_reached)
@@ -156,22 +176,24 @@ def _push(
     pool: Arcs,
     used: int,
     budget: int,
+    climb: int,
+    stop: Array,
 ) -> int:
     """Push from active vertices in turn, `budget` times at most. Returns the arcs in use."""
     first, following = _link(pool.right, used, len(spare))
     current = first.copy()  # by right vertex: no arc before this can give way
     forward.index_labels(right_labels)
+    highest = left_labels + np.int64(climb)
     queue, head, waiting = np.empty(len(excess) + 1, np.int32), 0, len(active)
     for at in range(waiting):
         queue[at] = active[at]
-    while waiting and budget:
+    while waiting and budget and not stop[0]:
         budget -= 1
         left = np.int64(queue[head])
         right = forward.lowest(left, np.int64(left_labels[left]), right_labels)
-        if right < 0:
-            left_labels[left] = DEAD
-        else:
-            label = left_labels[left] = right_labels[right]
+        label = left_labels[left] = right_labels[right] if right >= 0 else DEAD
+        stuck = right < 0 or label > highest[left]
+        if not stuck:
             moved = min(excess[left], spare[right])
             spare[right] -= moved
             arc, freed = current[right] if label else -1, -1
@@ -207,7 +229,7 @@ def _push(
                 right_labels[right] = least + 1 if least < len(spare) else DEAD
                 current[right] = first[right]
                 forward.raised(right, np.int64(label), right_labels)
-        if right < 0 or excess[left] == 0:
+        if stuck or excess[left] == 0:
             head = head + 1 if head < len(excess) else 0
             waiting -= 1
     return used

@@ -4,8 +4,9 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
+import numpy as np
 from numba import types
 from numba.extending import overload_method
 
@@ -14,6 +15,9 @@ from advrisk.runtime.jit import HELPER_OPTIONS
 
 if TYPE_CHECKING:
     from advrisk.solvers.lists import ListGraph
+
+Index: TypeAlias = Any
+"""An int64. Kernels convert to it explicitly, so that each method is compiled once."""
 
 DEAD = 2**31 - 2
 """The label of a vertex from which no spare capacity can be reached."""
@@ -29,13 +33,13 @@ class Side(Protocol):
     def index_labels(self, labels: Array) -> None:
         """Start afresh from these labels of the targets."""
 
-    def lowest(self, source: int, at_least: int, labels: Array) -> int:
+    def lowest(self, source: Index, at_least: Index, labels: Array) -> int:
         """A neighbour of least label, known to be `at_least` or more; -1 if all are `DEAD`."""
 
-    def raised(self, target: int, old: int, labels: Array) -> None:
+    def raised(self, target: Index, old: Index, labels: Array) -> None:
         """Note that a target's label has risen from `old`."""
 
-    def take(self, source: int, labels: Array, queue: Array, tail: int) -> int:
+    def take(self, source: Index, labels: Array, queue: Array, tail: Index) -> Index:
         """Where labels are 0 or `DEAD`: queue the neighbours at 0, kill them, return the tail."""
 
 
@@ -68,6 +72,10 @@ class Graph(ABC):
     @abstractmethod
     def sides(self) -> tuple[Side, Side]:
         """Fresh structures for the edges from the left and from the right."""
+
+    def hardest_first(self) -> Array:
+        """The left vertices, in a good order for choosing partners greedily."""
+        return np.arange(len(self.left))
 
     @abstractmethod
     def count(self) -> int:

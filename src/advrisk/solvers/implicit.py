@@ -2,7 +2,8 @@
 
 import sys
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,53 +12,11 @@ from advrisk.runtime.arrays import Array, spans
 from advrisk.runtime.jit import helper, kernel
 from advrisk.runtime.progress import progress
 from advrisk.runtime.threads import thread_imap, thread_map
-from advrisk.solvers.graph import DEAD, Graph, Side, compile_method
+from advrisk.solvers.graph import DEAD, Graph, Side
 from advrisk.solvers.kdtree import CHILD, END, PARENT, START, Forest, build_forest
 from advrisk.solvers.lists import ListGraph
-
-
-class BoxRule(NamedTuple):
-    """A rule prices a move that must fall or rise so far in a column; a conflict costs 1 at most.
-
-    Prices are monotone in floating point too, so a box is never farther than a point in it. Each
-    kind of rule, and each small number of columns, is compiled apart: that halves the time.
-    """
-
-    limits: Any
-    below: Any
-
-    def cost(self, column: int, fall: float, rise: float) -> float:
-        return 2.0 * ((fall > self.below[column]) | (rise > self.limits[column]))  # type: ignore[no-any-return]
-
-
-class BallRule(NamedTuple):
-    limits: Any  # inverse radii
-
-    def cost(self, column: int, fall: float, rise: float) -> float:
-        share: float = max(fall, rise, 0.0) * self.limits[column]
-        return share * share
-
-
-class PowerRule(NamedTuple):
-    limits: Any  # inverse radii
-    p: float
-
-    def cost(self, column: int, fall: float, rise: float) -> float:
-        share: float = max(fall, rise, 0.0) * self.limits[column]
-        return share if self.p == 1 else share**self.p
-
-
-compile_method(BoxRule.cost)
-
-
-def _rule(window: Window) -> BoxRule | BallRule | PowerRule:
-    def held(limits: Array) -> Any:
-        return tuple(limits.tolist()) if len(limits) in (2, 3) else limits
-
-    if window.p == np.inf:
-        return BoxRule(held(window.above), held(window.below))
-    inverse = held(1 / window.above)
-    return BallRule(inverse) if window.p == 2 else PowerRule(inverse, window.p)
+from advrisk.solvers.rules import Rule, column_rule
+from advrisk.threats.reach import lp_norm
 
 
 class TreeSide(NamedTuple):
@@ -67,7 +26,8 @@ class TreeSide(NamedTuple):
     nodes: Array
     boxes: Array
     leaf_of: Array
-    rule: "BoxRule | BallRule | PowerRule"
+    rule: Rule
+    leads: Array  # by block: the move from a source to the neighbour that it should try first
     least: Array  # by node: the least label of its points
     stack: Array
 
@@ -86,6 +46,8 @@ class TreeSide(NamedTuple):
             child = self.nodes[node, CHILD]
             if child:
                 second_first = self.least[child + 1] < self.least[child]
+                if self.least[child + 1] == self.least[child]:
+                    second_first = _off_aim(self, source, child + 1) < _off_aim(self, source, child)
                 self.stack[depth] = child + 1 - second_first
                 self.stack[depth + 1] = child + second_first
                 depth += 2
@@ -143,6 +105,15 @@ def _refresh(side: TreeSide, node: int, labels: Array) -> None:
             break
         side.least[node] = least
         node = side.nodes[node, PARENT]
+
+
+@helper
+def _off_aim(side: TreeSide, source: int, node: int) -> float:
+    total = 0.0
+    for column in range(len(side.rule.limits)):
+        aim = side.sources[source, column] + side.leads[side.roots[source], column]
+        total += max(aim - side.boxes[node, 1, column], side.boxes[node, 0, column] - aim, 0.0)
+    return total
 
 
 @helper
@@ -232,6 +203,29 @@ class ImplicitGraph(Graph):
         roots = blocks[0][left_order], blocks[1][right_order]
         return cls(rows[0][left_order], rows[1][right_order], (left, right), roots, window)
 
+    @cached_property
+    def _leads(self) -> Array:
+        """By block, a full step from the left points towards the right ones.
+
+        An optimal attack mostly moves rows that way, so a greedy flow that does is nearly maximal.
+        """
+        n_blocks = 1 + max(int(block.max(initial=0)) for block in self.blocks)
+        left, right = (
+            np.stack([np.bincount(block, column, n_blocks) for column in forest.points.T], axis=1)
+            / np.maximum(np.bincount(block, minlength=n_blocks), 1)[:, None]
+            for block, forest in zip(self.blocks, self.forests, strict=True)
+        )
+        heading = (right - left) / (lp_norm(right - left, self.window.p)[:, None] + 1e-300)
+        return np.asarray(heading * np.where(heading > 0, self.window.above, self.window.below))
+
+    def hardest_first(self) -> Array:
+        points, block = self.forests[0].points, self.blocks[0]
+        headings = self._leads / (np.abs(self._leads).max() or 1)
+        # Coarse steps keep neighbours together, for the cache, and sort by radix.
+        steps = np.vecdot(points, headings[block]) / (np.abs(self._leads).max() / 12 or 1)
+        steps = np.nan_to_num(steps - np.median(steps[:: 1 + len(steps) // 64]))
+        return np.argsort(steps.clip(-30_000, 30_000).astype(np.int16), kind="stable")
+
     def sides(self) -> tuple[Side, Side]:
         return self._side(0, self.window), self._side(1, self.window.reversed())
 
@@ -239,7 +233,9 @@ class ImplicitGraph(Graph):
         forest = self.forests[1 - origin]
         least, stack = np.empty((2, len(forest.nodes) + 1), np.int32)
         sources = self.forests[origin].points, self.blocks[origin]
-        return TreeSide(*sources, *forest, _rule(window), least, stack)
+        return TreeSide(
+            *sources, *forest, column_rule(window), self._leads * (1 - 2 * origin), least, stack
+        )
 
     def count(self) -> int:
         return int(self._list(room=0)[0].sum())

@@ -56,9 +56,8 @@ def _refine(
         while len(rows):
             graph = graph.within(block)
             own, side = block[rows], positive[rows].astype(np.intp)
-            totals = np.zeros(2 * len(limits), np.int64)
-            np.add.at(totals, 2 * own + side, units[rows])
-            totals = totals.reshape(-1, 2)
+            totals = np.zeros((len(limits), 2), np.int64)
+            np.add.at(totals.reshape(-1), 2 * own + side, units[rows])
             # Clipping keeps the order of the levels where capacities had to be rounded.
             mean = np.clip(totals[:, 1] / totals.sum(axis=1), limits[:, 0], limits[:, 1])
             capacity = np.zeros(len(units), np.int64)

@@ -1,10 +1,12 @@
 """Keeping the most weight with at most 1 from each set of vertices, by HiGHS."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from advrisk.runtime.arrays import Array
+from advrisk.runtime.threads import interruptible
 
 
 class Kept(NamedTuple):
@@ -24,13 +26,15 @@ def keep_most(sets: list[Array], units: Array, whole: bool, seconds: float) -> K
         entries = np.ones(len(line)), (line, lines[line, place])
         blocks.append(csr_array(entries, shape=(len(lines), len(units))))
     scale = max(1.0, units.max() / 2**20)  # HiGHS has absolute tolerances
-    solution = milp(
+    solve = partial(
+        milp,
         -units / scale,
         constraints=LinearConstraint(vstack(blocks), ub=1),
         integrality=np.full(len(units), whole),
         bounds=Bounds(0, 1),
         options={"time_limit": max(seconds, 0.0), "mip_rel_gap": 0},
     )
+    solution = interruptible(solve)
     bound = (
         solution.fun if solution.status == 0 else solution.get("mip_dual_bound") if whole else None
     )

@@ -51,7 +51,9 @@ class Reach:
             if not self.is_box:
                 share = lp_norm(share, self.p)[:, None]
             arithmetic = (4 if self.is_box else 8 * (4 + budget.shape[1])) * np.finfo(float).eps
-            return np.asarray(np.minimum(budget, MAX_BUDGET) * (1 + np.minimum(share + arithmetic, MAX_ALLOWANCE)))
+            return np.asarray(
+                np.minimum(budget, MAX_BUDGET) * (1 + np.minimum(share + arithmetic, MAX_ALLOWANCE))
+            )
 
         return replace(self, down=widened(self.down), up=widened(self.up))
 
