@@ -1,6 +1,6 @@
 """Whole audits of tree ensembles against Veritas: `python -m benchmarks.audit [PART ...]`.
 
-PART is `tables`, `trees`, `rows`, `hard` or `command`; by default all.
+PART is `tables`, `trees`, `rows`, `wide` or `command`; by default all.
 """
 
 import contextlib
@@ -146,7 +146,7 @@ def tables():
 
 def trees():
     start("1,000 trees of depth 6, 1,000 rows")
-    for table in ("wine", "spam", "diamonds", "cells"):
+    for table in ("wine", "spam", "diamonds"):
         compare(table, "XGBoost", TABLES[table], n_trees=1000)
 
 
@@ -155,10 +155,10 @@ def rows():
     compare("diamonds", "XGBoost", TABLES["diamonds"], n_rows=100_000)
 
 
-def hard():
-    start("Images: 784 columns, 100 trees of depth 6, 1,000 rows")
-    compare("fashion_2v4", "XGBoost", 0.02)
-    compare("fashion_2v4", "forest", 0.05)
+def wide():
+    start("Many columns, 100 rows: 1,000 trees on cells, and 100 on images")
+    compare("cells", "XGBoost", TABLES["cells"], n_trees=1000, n_rows=100)
+    compare("fashion_2v4", "forest", 0.05, n_rows=100)
 
 
 def command():
@@ -175,7 +175,7 @@ def command():
 
 
 def main():
-    parts = {part.__name__: part for part in (tables, trees, rows, hard, command)}
+    parts = {part.__name__: part for part in (tables, trees, rows, wide, command)}
     for name in sys.argv[1:] or parts:
         parts[name]()
 

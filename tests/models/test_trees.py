@@ -7,7 +7,7 @@ import pytest
 import treelite
 
 from advrisk import Box, InputError
-from advrisk.models import TreeEnsemble
+from advrisk.models import TreeEnsemble, branching
 from advrisk.models.imported.base import predicted
 from advrisk.models.imported.treelites import float32_edge
 from advrisk.models.margins import is_right, margins_of
@@ -100,6 +100,24 @@ def test_a_time_limit_leaves_valid_bounds(hard, seconds):
     longer = trees.margin_bounds(problem, tight=True, time_limit=0.4)
     assert (bounds.lower <= longer.upper).all()
     np.testing.assert_array_equal(bounds.upper, problem.signs * trees.scores(bounds.points))
+
+
+@pytest.mark.parametrize("tight", [False, True])
+@pytest.mark.parametrize("steps", [0.0, 300.0])
+def test_a_search_cut_short_never_overstates(steps, tight, monkeypatch):
+    rng = np.random.default_rng(3)
+    trees, X = random_trees(rng, 60, 4, 6), rng.random((200, 6))
+    problem = make_problem(X, predicted(trees.scores(X)), eps=0.2, norm="inf")
+    worst, search = trees.margin_bounds(problem, tight=True).upper, branching.search_boxes
+
+    def hurried(*arguments):
+        search(*arguments[:5], steps, *arguments[6:])
+
+    monkeypatch.setattr(branching, "search_boxes", hurried)
+    bounds = trees.margin_bounds(problem, tight=tight, time_limit=0.1)
+    assert (np.isfinite(bounds.lower) & (bounds.lower < worst - 0.1)).any()
+    assert (bounds.lower <= worst).all()
+    assert (bounds.upper >= worst - 1e-12).all()
 
 
 def test_the_search_runs_inside_the_pool():

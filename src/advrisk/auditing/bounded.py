@@ -36,7 +36,9 @@ class NetworkSubject(Subject):
         return np.asarray(self.network.scores(points), float)
 
     def margin_bounds(self, tight: bool) -> MarginBounds:
-        return _own_bounds(self.network, self.problem, tight)
+        bounds = _own_bounds(self.network, self.problem, tight)
+        self.notes = self.network.notes
+        return bounds
 
 
 class BoundedSubject(Subject):
