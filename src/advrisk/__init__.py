@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from advrisk.optimal import RiskCurve as RiskCurve
     from advrisk.optimal import optimal_risk as optimal_risk
     from advrisk.optimal import risk_curve as risk_curve
+    from advrisk.optimal.population import density_optimum as density_optimum
+    from advrisk.optimal.population import gaussian_optimum as gaussian_optimum
     from advrisk.runtime.errors import InputError as InputError
     from advrisk.runtime.errors import LimitError as LimitError
     from advrisk.runtime.errors import UnitsWarning as UnitsWarning
@@ -28,6 +30,8 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command starts without NumPy, numba or scikit-learn.
 _HOMES = {
+    "density_optimum": "optimal.population",
+    "gaussian_optimum": "optimal.population",
     "UnitsWarning": "runtime.errors",
     "VerificationError": "runtime.errors",
     "LimitError": "runtime.errors",

@@ -1,6 +1,8 @@
 """The paper's statements on seeded samples, with risks evaluated on real functions on a grid."""
 
 import itertools
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -209,3 +211,11 @@ def test_the_population_bound_is_refused_where_it_does_not_hold(options):
         ar.optimal_risk(
             [0, 1], [0, 1], **{"threat": ar.Ball(1, 2)} | options
         ).population_lower_bound()
+
+
+def test_the_map_of_the_paper_names_tests_that_exist():
+    tests = Path(__file__).parents[1]
+    named = set(re.findall(r"`(test_\w+)`", (tests.parent / "docs" / "paper.md").read_text()))
+    sources = "".join(path.read_text() for path in tests.rglob("test_*.py"))
+    assert named
+    assert named <= set(re.findall(r"def (test_\w+)", sources))

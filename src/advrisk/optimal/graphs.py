@@ -35,29 +35,32 @@ def conflict_graph(
     n_rows, n_pairs, columns = len(left) + len(right), len(left) * len(right), geometry.dimension
     room = resources.memory * 3 // 4
     most_edges, bit_bytes = room // BYTES_PER_EDGE, _BIT_COPIES * n_pairs / 8
-    edges = sampled_density(geometry, left, right, window) * n_pairs
-    stored_fits = bit_bytes <= room or edges <= most_edges
+    tree_fits = n_rows * (32 * columns + 64) <= room and (
+        columns <= _TREE_COLUMNS or n_pairs * columns <= MAX_UNSTORED_WORK
+    )
     elsewhere = resources.client is not None or resources.device is not None
 
-    if stored_fits and (elsewhere or not _tree_is_faster(n_pairs, window)):
-        search = plan_search(geometry, left, right, window, resources.device)
-        _refuse_long_search(search, resources)
-        if bit_bytes <= room and (edges > SPARSE_DENSITY * n_pairs or n_pairs < _SMALL):
-            return _as_bits(search, resources)
-        if (lists := _as_lists(search, resources, most_edges)) is not None:
-            return lists
-        if bit_bytes <= room:  # the sample missed a dense corner
-            return _as_bits(search, resources)
-        edges = max(edges, most_edges)
+    if elsewhere or not (tree_fits and _tree_is_faster(n_pairs, window)):
+        small = n_pairs < _SMALL and bit_bytes <= room
+        edges = n_pairs * (1 if small else sampled_density(geometry, left, right, window))
+        if bit_bytes <= room or edges <= most_edges:
+            search = plan_search(geometry, left, right, window, resources.device)
+            _refuse_long_search(search, resources)
+            sparse = bit_bytes > room or edges <= SPARSE_DENSITY * n_pairs
+            if sparse and (lists := _as_lists(search, resources, most_edges)) is not None:
+                return lists
+            if bit_bytes <= room:
+                return _as_bits(search, resources)
+        if not tree_fits:
+            edges = max(edges, most_edges)
+            raise too_many_conflicts(edges, min(bit_bytes, edges * BYTES_PER_EDGE), resources)
+        most_edges = 0
 
-    tree_bytes = n_rows * (32 * columns + 64)
-    if tree_bytes > room or (columns > _TREE_COLUMNS and n_pairs * columns > MAX_UNSTORED_WORK):
-        raise too_many_conflicts(edges, min(bit_bytes, edges * BYTES_PER_EDGE), resources)
     points = geometry.take(left), geometry.take(right)
     tree = ImplicitGraph.build((left, right), points, geometry.groups, window)
     # With more conflicts a row than this, asking the tree beats listing them.
     most_edges = min(most_edges, n_rows * 3 ** min(columns, _TREE_COLUMNS))
-    return tree.listed_if_sparse(most_edges) if edges <= most_edges else tree
+    return tree.listed_if_sparse(most_edges) if most_edges else tree
 
 
 def stored_edges(

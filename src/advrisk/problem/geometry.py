@@ -75,9 +75,11 @@ class Geometry:
     def dimension(self) -> int:
         return len(self.rounding)
 
-    def take(self, rows: Array | slice) -> Array:
+    def take(self, rows: Array) -> Array:
         """The points of some rows. Only these rows of a memory map are read."""
-        values = self.values[rows]
+        # On narrow rows `take` is much the faster, but it would copy an array in another order.
+        fast = self.values.flags.c_contiguous
+        values = self.values.take(rows, axis=0) if fast else self.values[rows]
         if self.columns is not None:
             values = values[:, self.columns] - self.origin
         if self.stretch is not None:

@@ -30,7 +30,10 @@ def read_labels(
         if len({isinstance(label, str) for label in set(labels)}) > 1:
             raise InputError("y mixes text with other kinds of label; use one kind.")
         labels = np.array(labels.tolist())
-    found = np.unique(labels)
+    found = np.unique(labels[:1000])
+    codes = np.searchsorted(found, labels)
+    if (found.take(codes, mode="clip") != labels).any():  # the first rows lacked some class
+        found, codes = np.unique(labels, return_inverse=True)
     if found.dtype.kind == "f" and len(found) > max(2, n_rows // 10) and (found % 1).any():
         raise InputError(f"y holds {len(found):,} distinct real numbers, not class labels.")
     if len(found) > MAX_CLASSES:
@@ -38,7 +41,6 @@ def read_labels(
             f"y has {len(found):,} distinct labels; the limit is {MAX_CLASSES:,} classes. "
             "Is it the right column?"
         )
-    codes = np.searchsorted(found, labels)
     if classes is None:
         return found, codes
     return classes, np.array([class_code(classes, label) for label in found.tolist()])[codes]

@@ -16,7 +16,7 @@ from advrisk.runtime.arrays import Array
 from advrisk.runtime.jit import helper, kernel
 from advrisk.runtime.progress import progress
 from advrisk.runtime.threads import interruptible, stop_flag
-from advrisk.solvers.graph import DEAD, Graph, Side
+from advrisk.solvers.graph import DEAD, Graph, Index, Side
 
 _QUICK_ROWS = 10_000
 
@@ -144,7 +144,8 @@ def _distances(
     left_labels, right_labels = np.full(n_left, DEAD, np.int32), np.full(len(spare), DEAD, np.int32)
     taken, reached = np.zeros(n_left, np.int32), np.empty(n_left, np.int32)
     backward.index_labels(taken)
-    queue, head, tail, n_reached = np.empty(len(spare), np.int32), 0, 0, np.int64(0)
+    queue, head, tail = np.empty(len(spare), np.int32), 0, 0
+    n_reached: Index = np.int64(0)
     for right in range(len(spare)):
         if spare[right] > 0:
             right_labels[right], queue[tail] = 0, right

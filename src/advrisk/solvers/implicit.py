@@ -2,14 +2,14 @@
 
 import sys
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from advrisk.problem import Window
 from advrisk.runtime.arrays import Array, spans
-from advrisk.runtime.jit import helper, kernel
+from advrisk.runtime.jit import helper, lean_kernel
 from advrisk.runtime.progress import progress
 from advrisk.runtime.threads import thread_imap, thread_map
 from advrisk.solvers.graph import DEAD, Graph, Side
@@ -137,39 +137,44 @@ def _meets(side: TreeSide, source: int, node: int) -> bool:
 
 
 @helper
-def _covers(side: TreeSide, source: int, node: int) -> bool:
-    total = 0.0
-    for column in range(len(side.rule.limits)):
-        x = side.sources[source, column]
-        total += side.rule.cost(
-            column, x - side.boxes[node, 0, column], side.boxes[node, 1, column] - x
-        )
-    return total <= 1
+def _nodes_near(side: TreeSide, root: int, box: Array, stack: Array, near: Array) -> int:
+    """List what a box of sources may meet: leaves, and ~node where all pairs conflict."""
+    stack[0], depth, count = root, 1, 0
+    while depth:
+        depth -= 1
+        node, least, most = stack[depth], 0.0, 0.0
+        for column in range(len(side.rule.limits)):
+            low, high = side.boxes[node, 0, column], side.boxes[node, 1, column]
+            least += side.rule.cost(column, box[0, column] - high, low - box[1, column])
+            most += side.rule.cost(column, box[1, column] - low, high - box[0, column])
+        child = side.nodes[node, CHILD]
+        if least <= 1 and child and most > 1:
+            stack[depth], stack[depth + 1] = child + 1, child
+            depth += 2
+        elif least <= 1:
+            near[count] = node if most > 1 else ~node
+            count += 1
+    return count
 
 
-@kernel
-def _neighbours(side: TreeSide, first: int, degrees: Array, found: Array) -> int:
+@lean_kernel
+def _neighbours(
+    side: TreeSide, own: Forest, first: int, degrees: Array, found: Array, scratch: Array
+) -> int:
     """Count the neighbours of consecutive sources, and list them while `found` has room."""
-    stack, total = np.empty_like(side.stack), 0
+    total, leaf, n_near, near = 0, -1, 0, scratch[1]
     for source in range(first, first + len(degrees)):
-        stack[0], depth, before = side.roots[source], 1, total
-        while depth:
-            depth -= 1
-            node = stack[depth]
-            start, end, child = (
-                side.nodes[node, START],
-                side.nodes[node, END],
-                side.nodes[node, CHILD],
-            )
-            if not _meets(side, source, node):
-                continue
-            if total >= len(found) and _covers(side, source, node):
+        if own.leaf_of[source] != leaf:  # the sources of one leaf share a walk down the tree
+            leaf = own.leaf_of[source]
+            n_near = _nodes_near(side, side.roots[source], own.boxes[leaf], scratch[0], near)
+        before = total
+        for at in range(n_near):
+            node = max(near[at], ~near[at])
+            start, end = side.nodes[node, START], side.nodes[node, END]
+            if near[at] < 0 and total >= len(found):
                 total += end - start
-            elif child:
-                stack[depth], stack[depth + 1] = child + 1, child
-                depth += 2
-            else:
-                for target in range(start, end):
+            elif near[at] < 0 or _meets(side, source, node):
+                for target in range(np.uint32(start), np.uint32(end)):
                     if total < len(found):
                         found[total] = target
                     total += _conflict(side, source, target)
@@ -257,19 +262,21 @@ class ImplicitGraph(Graph):
 
         def of_chunk(chunk: slice) -> Array:
             found = np.empty(min(room, 1 << 17), np.int32)
-            total = _neighbours(side, chunk.start, degrees[chunk], found)
-            if len(found) < total <= room:
+            scratch = np.empty((2, len(side.stack)), np.int32)
+            walk = partial(_neighbours, side, self.forests[0], chunk.start, degrees[chunk])
+            total = walk(found, scratch)
+            if len(found) < total and degrees.sum() <= room:
                 found = np.empty(total, np.int32)
-                _neighbours(side, chunk.start, degrees[chunk], found)
+                walk(found, scratch)
             return found[:total].copy()
 
-        chunks, parts, stored = spans(len(degrees), 1024), [], 0
+        chunks, parts, total = spans(len(degrees), 2048), [], 0
         with progress("Finding conflicts", len(chunks)) as advance:
-            for part in thread_imap(of_chunk, chunks):
+            for chunk, part in zip(chunks, thread_imap(of_chunk, chunks), strict=True):
                 parts.append(part)
-                stored += len(part)
+                total += int(degrees[chunk].sum())
                 advance(1)
-                if stored > room:
+                if 0 < room < total:
                     break
         return degrees, parts
 
