@@ -123,8 +123,12 @@ def test_the_table_follows_the_loss(name):
     loss, margins = as_loss(name), np.linspace(-5, 5, 1001)
     table = LossTable.of(loss)
     expected = (loss(table.width * margins) - loss.limit) / (loss.at_zero - loss.limit)
-    assert table(margins) == pytest.approx(expected, rel=1e-3, abs=2e-3)
-    assert np.isfinite(table(np.array([-1e30, 1e30]))).all()
+    found = [table.mean_and_pull(np.array([margin]), np.ones(1))[0] for margin in margins]
+    assert found == pytest.approx(expected, rel=1e-3, abs=2e-3)
+    drop = loss(table.width * (margins - 0.5)) - loss(table.width * (margins + 0.5))
+    pull = table.mean_and_pull(margins, np.full(len(margins), 0.5))[1]
+    assert pull == pytest.approx(drop / (loss.at_zero - loss.limit), rel=0.02, abs=0.01)
+    assert np.isfinite(table.mean_and_pull(np.array([-1e30, 1e30]), np.ones(2))[0])
 
 
 @pytest.mark.parametrize(

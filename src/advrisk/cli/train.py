@@ -34,7 +34,7 @@ VALIDATED = "  [default: validated]"
 @click.option("--split-cost", type=float, help="Tree: rows that a split must save." + VALIDATED)
 @click.option("--max-depth", type=int, help="Tree, boosting.  [default: 10, validated]")
 @click.option("--n-estimators", type=int, help="Boosting: the rounds." + VALIDATED)
-@click.option("--learning-rate", type=float, help="Boosting.  [default: 0.15]")
+@click.option("--learning-rate", type=float, help="Boosting.  [default: 0.2]")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
 @click.option("--rules", type=OutputPath(), help="Tree, boosting: write the model as rules.")
 @click.option("--treelite", type=OutputPath(), help="Tree, boosting: write a treelite checkpoint.")

@@ -1,6 +1,7 @@
 """Boosted trees, trained on a certified bound on their worst-case loss."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,8 +25,18 @@ class Size(NamedTuple):
     rounds: int
 
 
-SIZES = (Size(2, 80), Size(4, 120), Size(7, 120), Size(10, 160))
-K = {"sub": 0.7, "colf": 0.35, "ridge": 2.0, "warm": 0.5, "delta": 0.5}
+SIZES = (Size(2, 60), Size(4, 90), Size(7, 90), Size(10, 120))
+"""What validation tries, in order, for as long as larger models do better."""
+
+SMOOTHED_ROWS = 4000
+ROW_SHARE, COLUMN_SHARE = 0.5, 0.4
+"""What each tree sees of the rows, and each node of the columns. Of many columns it sees less."""
+
+RIDGE = 3.0
+"""Rows of weight that shrink each leaf towards 0."""
+
+PATIENCE = 12
+"""A loss is done with once this many trees in a row fail to lower it."""
 
 
 class RobustBoostingClassifier(TreeClassifier):
@@ -63,7 +74,7 @@ class RobustBoostingClassifier(TreeClassifier):
         loss: Any = "shifted-sigmoid",
         n_estimators: int | None = None,
         max_depth: int | None = None,
-        learning_rate: float = 0.15,
+        learning_rate: float = 0.2,
         class_weight: Any = None,
         random_state: Any = 0,
     ) -> None:
@@ -95,8 +106,10 @@ class RobustBoostingClassifier(TreeClassifier):
         grid, unit = Grid(sample, int(np.clip(sample.n_rows // 40, 63, 255))), row_weight(sample)
         seed = rng.randint(2**31)
 
-        def fit(version: Version, size: Size, weights: Array) -> TreeEnsemble:
-            base, trees = boost(version, weights, table, size, rate, unit, seed)
+        def fit(
+            version: Version, size: Size, weights: Array, advance: Any = lambda _: None
+        ) -> TreeEnsemble:
+            base, trees = boost(version, weights, table, size, rate, unit, seed, advance)
             trees = [tree._replace(value=table.width * tree.value) for tree in trees]
             return grid.ensemble(trees, table.width * base)
 
@@ -112,22 +125,24 @@ class RobustBoostingClassifier(TreeClassifier):
         if len(sizes) == 1:
             version, size = Version(grid.locate(sample), 1), sizes[0]
         else:
-            folds, (version, *plain) = make_folds(sample), versions(sample, grid, rng)
+            folds = make_folds(sample)
+            version, *plain = versions(sample, grid, SMOOTHED_ROWS, rng)
             errors: list[float] = []
             for size in sizes:
                 errors.append(held_out_error(version, size))
-                if errors[-1] > min(errors) + noise(min(errors), sample) / 2:
+                # Depth 4 must clearly lose to end the search, since interactions may need more.
+                slack = noise(errors[0], sample) / 2 if len(errors) <= 2 else 0
+                if len(errors) > 1 and errors[-1] >= min(errors[:-1]) + slack:
                     break
             size, error = sizes[int(np.argmin(errors))], min(errors)
-            if (
-                plain
-                and (other := held_out_error(plain[0], size)) < error - noise(error, sample) / 2
-            ):
+            other = held_out_error(plain[0], size) if plain else math.inf
+            if other <= error - noise(error, sample) / 2:
                 version, error = plain[0], other
             self.validation_error_ = error
         self.max_depth_, self.n_estimators_ = size
         self.smoothed_ = version.copies > 1
-        return fit(version, size, sample.weights)
+        with progress("Boosting", size.rounds) as advance:
+            return fit(version, size, sample.weights, advance)
 
 
 def boost(
@@ -138,37 +153,31 @@ def boost(
     rate: float,
     unit: float,
     seed: int,
+    advance: Callable[[float], None],
 ) -> tuple[float, list[Tree]]:
     """A base score and trees, each of which lowers the certified loss, in the table's units."""
     boxes, weights, rng = version.boxes, version.spread(weights), np.random.default_rng(seed)
     columns = np.flatnonzero(boxes.n_cuts)
-    n_tried = math.ceil(min(len(columns) * K["colf"], max(8, 2 * math.sqrt(len(columns)))))
+    n_tried = math.ceil(min(len(columns) * COLUMN_SHARE, max(8, 2 * math.sqrt(len(columns)))))
     negative, positive = np.bincount(boxes.y, weights, 2) + unit / 2
     base = math.log(positive / negative)
     margins, trees = (2.0 * boxes.y - 1) * base, []
-    warm_up = 0 if table.convex else int(size.rounds * K["warm"])
-    with progress("Boosting", size.rounds) as advance:
-        for loss, rounds in (logistic_table(), warm_up), (table, size.rounds - warm_up):
-            current, pull = weights @ loss(margins), None
-            for _ in range(rounds):
-                if pull is None:
-                    # A secant, so that a row just past a kink of the loss still pulls.
-                    pull = (
-                        weights
-                        * (loss(margins - K["delta"]) - loss(margins + K["delta"]))
-                        / K["delta"]
-                    )
-                drawn = pull * (rng.random(len(pull), np.float32) < K["sub"])
-                tree = grow(
-                    boxes, drawn, rng.permutation(columns), n_tried, size.depth, K["ridge"] * unit
-                )
-                tree.value[:] *= rate
-                moved = margins + worst_margins(boxes, tree)
-                if (lower := weights @ loss(moved)) < current:
-                    margins, current, pull = moved, lower, None
-                    if len(tree.value) == 1:
-                        base += tree.value[0]
-                    else:
-                        trees.append(tree)
-                advance(1)
+    warm_up = 0 if table.convex else size.rounds // 2
+    for loss, rounds in (logistic_table(), warm_up), (table, size.rounds - warm_up):
+        (current, pull), failures = loss.mean_and_pull(margins, weights), 0
+        for _ in range(rounds):
+            drawn = pull * (rng.random(len(pull), np.float32) < ROW_SHARE)
+            tree = grow(boxes, drawn, rng.permutation(columns), n_tried, size.depth, RIDGE * unit)
+            tree.value[:] *= rate
+            moved = margins + worst_margins(boxes, tree)
+            lower, next_pull = loss.mean_and_pull(moved, weights)
+            advance(1)
+            if lower < current:
+                margins, current, pull, failures = moved, lower, next_pull, 0
+                if len(tree.value) == 1:
+                    base += tree.value[0]
+                else:
+                    trees.append(tree)
+            elif (failures := failures + 1) == PATIENCE:
+                break
     return base, trees

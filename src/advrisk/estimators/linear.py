@@ -7,15 +7,15 @@ import numpy as np
 from advrisk.estimators.base import RobustClassifier, checked_number
 from advrisk.estimators.descent.search import Search, lost_rows
 from advrisk.estimators.descent.table import LossTable
-from advrisk.estimators.sampling import make_folds, validate
+from advrisk.estimators.sampling import make_folds, noise, validate
 from advrisk.losses import as_loss
 from advrisk.models.linear import LinearModel
 from advrisk.problem import Problem
 from advrisk.runtime.arrays import Array
 from advrisk.threats import Threat, as_threat
 
-ALPHAS = (1.0, 0.1, 0.01)
-CONVEX_ALPHAS = (10.0, *ALPHAS)
+ALPHAS = (0.1, 1.0, 0.01)
+CONVEX_ALPHAS = (*ALPHAS, 10.0)
 
 
 class RobustLinearClassifier(RobustClassifier):
@@ -78,7 +78,9 @@ class RobustLinearClassifier(RobustClassifier):
                 lambda model, weights: weights @ lost_rows(sample, model),
                 make_folds(sample),
             )
-            self.alpha_, self.validation_error_ = alphas[errors.argmin()], float(errors.min())
+            # Held-out errors are noisy, so another ridge must clearly beat the first.
+            best = errors.argmin() if errors.min() < errors[0] - noise(errors[0], sample) / 2 else 0
+            self.alpha_, self.validation_error_ = alphas[best], float(errors[best])
         else:
             self.alpha_ = checked_number("alpha", self.alpha, 1e-9, 1e9)
         return Search(sample, sample.weights, table).fit([self.alpha_])[0]

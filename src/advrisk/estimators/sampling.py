@@ -23,7 +23,7 @@ ENOUGH_HELD_OUT = 6000
 HEAVY = 1 / 30
 """A point with this share of the weight is in every fold, since none could stand in for it."""
 
-JITTER = 0.15
+JITTER = 0.2
 """How far a smoothed copy strays from its row, in normal scores."""
 
 
@@ -90,7 +90,7 @@ def validate(
     lost = []
     with progress("Validating", len(folds)) as advance:
         for fold, models in zip(folds, thread_imap(fit, [f.train for f in folds]), strict=True):
-            lost.append([lost_weight(model, fold.held_out) for model in models])
+            lost.append([float(lost_weight(model, fold.held_out)) for model in models])
             advance(1)
     errors = np.sum(lost, axis=0) / sum(fold.held_out.sum() for fold in folds)
     return np.asarray(errors.round(12))  # so that equal errors are equal
@@ -98,7 +98,7 @@ def validate(
 
 def noise(error: float, sample: Problem) -> float:
     """Roughly the standard error of a held-out error."""
-    return float(np.sqrt(error * (1 - error) / min(sample.n_rows, 2 * ENOUGH_HELD_OUT)))
+    return float(np.sqrt(error * (1 - error) * max(row_weight(sample), 0.5 / ENOUGH_HELD_OUT)))
 
 
 def reweighted(sample: Problem, weights: Array, most: int | None = None) -> Problem:
@@ -128,8 +128,8 @@ def smoothed(sample: Problem, copies: int, rng: np.random.RandomState) -> Proble
 
 
 def row_weight(sample: Problem) -> float:
-    """The weight of a typical row: the unit of penalties. It is at most 1%."""
-    return 1 / max(sample.n_rows, 100)
+    """The unit of penalties: each class's mean row weight, averaged by weight. At most 1%."""
+    return min(float((sample.class_weights**2 / np.bincount(sample.y)).sum()), 0.01)
 
 
 def _with_rows(sample: Problem, values: Array, rows: Array, weights: Array) -> Problem:

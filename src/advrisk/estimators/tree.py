@@ -16,6 +16,7 @@ from advrisk.problem import Problem
 from advrisk.runtime.arrays import Array
 
 SPLIT_COSTS = (0.4, 0.8, 1.5, 2.5, 4.5, 8.5, 16.5)
+SMOOTHED_ROWS = 15_000
 
 
 class RobustTreeClassifier(TreeClassifier):
@@ -78,7 +79,7 @@ class RobustTreeClassifier(TreeClassifier):
                 yield tree
 
         if self.split_cost is None:
-            choices = versions(sample, grid, rng)
+            choices = versions(sample, grid, SMOOTHED_ROWS, rng)
             errors = validate(
                 lambda weights: [t for each in choices for t in path(each, weights, SPLIT_COSTS)],
                 lambda tree, weights: weights @ (worst_margins(choices[-1].boxes, tree) < 0),
@@ -99,6 +100,7 @@ def _choose(errors: Array, noise: float) -> tuple[int, int]:
     """The version and cost with the least held-out error, averaged with its neighbours' errors."""
     padded = np.pad(errors, ((0, 0), (1, 1)), "edge")
     steadier = (padded[:, :-2] + 2 * errors + padded[:, 2:]) / 4
-    steadier[1:] += noise / 2  # smoothing stays unless it clearly hurts
+    # Smoothing stays unless it clearly hurts, or the plain rows make no error either.
+    steadier[1:] += noise / 2 - 1e-12
     which, from_end = np.unravel_index(steadier[:, ::-1].argmin(), errors.shape)
     return int(which), errors.shape[1] - 1 - int(from_end)

@@ -14,10 +14,9 @@ from advrisk.runtime.arrays import Array
 from advrisk.runtime.errors import InputError
 from advrisk.threats import Ball, Box, Threat, as_threat
 
-MAX_DEPTH = 16
+MAX_DEPTH = 15
 
-SMOOTHED_ROWS, SMOOTHED_VALUES, MAX_COPIES = 5000, 1_000_000, 12
-"""Smoothing fills a small sample up to whichever of these it meets first."""
+MAX_COPIES, MAX_SMOOTHED_VALUES = 20, 1_000_000
 
 
 class Version(NamedTuple):
@@ -30,10 +29,10 @@ class Version(NamedTuple):
         return np.repeat(weights / (self.copies * weights.sum()), self.copies)
 
 
-def versions(sample: Problem, grid: Grid, rng: np.random.RandomState) -> list[Version]:
-    """What validation chooses from: the smoothed sample if it is small, and the sample itself."""
+def versions(sample: Problem, grid: Grid, rows: int, rng: np.random.RandomState) -> list[Version]:
+    """What validation chooses from: the sample smoothed to fill `rows` if it can, and itself."""
     plain = Version(grid.locate(sample), 1)
-    copies = min(SMOOTHED_ROWS // sample.n_rows, SMOOTHED_VALUES // sample.X.size, MAX_COPIES)
+    copies = min(rows // sample.n_rows, MAX_SMOOTHED_VALUES // sample.X.size, MAX_COPIES)
     if copies < 2:
         return [plain]
     return [Version(grid.locate(smoothed(sample, copies, rng)), copies), plain]

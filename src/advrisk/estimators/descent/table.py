@@ -23,10 +23,12 @@ class LossTable:
     """`phi(width * t)`, shifted and scaled to be 1 at 0, 1/2 at 1, and 0 in the limit.
 
     So one set of starting points and step sizes serves `RhoMargin(0.01)` and `RhoMargin(100)`.
-    On segment `k` the value is `lines[k, 0] + lines[k, 1] * t`.
+    On segment `k` the value is `lines[k, 0] + lines[k, 1] * t`, and `falls[k]` is twice its
+    drop from `t - 1/2` to `t + 1/2`.
     """
 
     lines: Array
+    falls: Array
     width: float
     convex: bool
 
@@ -45,11 +47,18 @@ class LossTable:
         slopes = np.diff(values) / np.diff(knots)
         lines = np.column_stack([values[:-1] - slopes * knots[:-1], slopes])
         lines[-1] = values[-2], 0
-        outer = HALF - len(lines) // 2
-        return cls(np.pad(lines, ((outer, outer + 1), (0, 0)), "edge"), width, loss.convex)
+        middles = width * (knots[:-1] + knots[1:]) / 2
+        falls = 2 * (loss(middles - width / 2) - loss(middles + width / 2)) / height
+        outer = (HALF - len(lines) // 2, HALF - len(lines) // 2 + 1)
+        lines, falls = np.pad(lines, (outer, (0, 0)), "edge"), np.pad(falls, outer, "edge")
+        return cls(lines, falls, width, loss.convex)
 
-    def __call__(self, margins: Array) -> Array:
-        return _look_up(self.lines, margins)
+    def mean_and_pull(self, margins: Array, weights: Array) -> tuple[float, Array]:
+        """The weighted loss, and how hard each row pulls: its weight times a secant's fall.
+
+        Unlike the slope, the secant lets a row that is just past a kink of the loss pull.
+        """
+        return _mean_and_pull(self.lines, self.falls, margins, weights)
 
 
 @cache
@@ -64,9 +73,12 @@ def segment(margin: float) -> np.uint32:
 
 
 @kernel
-def _look_up(lines: Array, margins: Array) -> Array:
-    found = np.empty(len(margins))
+def _mean_and_pull(
+    lines: Array, falls: Array, margins: Array, weights: Array
+) -> tuple[float, Array]:
+    total, pull = 0.0, np.empty(len(margins))
     for i, margin in enumerate(margins):
         k = segment(margin)
-        found[i] = lines[k, 0] + lines[k, 1] * margin
-    return found
+        total += weights[i] * (lines[k, 0] + lines[k, 1] * margin)
+        pull[i] = weights[i] * falls[k]
+    return total, pull

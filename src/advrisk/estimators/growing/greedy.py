@@ -51,8 +51,9 @@ def grow(
                 for k in range(n_cuts[j] + 1):
                     by_low[k] = by_high[k] = 0
                 for i in rows[spans[node, label, 0] : spans[node, label, 1]]:
-                    by_low[lows[i]] += weights[i]
-                    by_high[highs[i]] += weights[i]
+                    weight, first, last = weights[i], lows[i], highs[i]
+                    by_low[first] += weight
+                    by_high[last] += weight
             for favoured in range(2):
                 # The class that the right favours goes left if it can, the other only if it must.
                 strays, natives = counts[favoured, 0], counts[1 - favoured, 1]
@@ -95,29 +96,37 @@ def grow(
     return Tree(feature[:size].copy(), cut[:size].copy(), left[:size].copy(), value[:size].copy())
 
 
-@kernel
 def worst_margins(boxes: Boxes, tree: Tree) -> Array:
-    """For each row, the least signed value among the leaves that it can reach.
+    """For each row, the least signed value among the leaves that it can reach."""
+    by_value = np.argsort(tree.value)
+    return _worst_margins(boxes, tree, by_value, np.argsort(by_value))
 
-    Blocks of rows go through every node as masks, which vectorises and never branches.
-    """
-    worst = np.full(len(boxes.y), np.inf)
-    reached = np.empty((len(tree.feature), BLOCK), np.uint8)
-    reached[0] = 1
+
+@kernel
+def _worst_margins(boxes: Boxes, tree: Tree, by_value: Array, ranks: Array) -> Array:
+    """Blocks of rows pass every node as masks, and keep 16-bit ranks, so it all vectorises."""
+    worst = np.empty(len(boxes.y))
+    barred = np.empty((len(ranks), BLOCK), np.uint8)
+    least, flip = np.empty(BLOCK, np.uint16), np.empty(BLOCK, np.uint16)
     for start in range(0, len(worst), BLOCK):
-        y, least = boxes.y[start : start + BLOCK], worst[start : start + BLOCK]
-        for node in range(len(tree.feature)):
-            here, j, value = reached[node], tree.feature[node], tree.value[node]
+        y = boxes.y[start : start + BLOCK]
+        for i in range(len(y)):
+            # Negative rows seek the highest rank, which is the lowest with its bits flipped.
+            barred[0, i], least[i], flip[i] = 0, 0xFFFF, 0 if y[i] else 0xFFFF
+        for node in range(len(ranks)):
+            here, j, rank = barred[node], tree.feature[node], np.uint16(ranks[node])
             if j < 0:
                 for i in range(len(y)):
-                    margin = (value if y[i] else -value) if here[i] else np.inf
-                    least[i] = margin if margin < least[i] else least[i]
+                    key = np.uint16((rank ^ flip[i]) | (here[i] * 0xFFFF))
+                    least[i] = min(least[i], key)
                 continue
             low, high = boxes.low[j, start : start + BLOCK], boxes.high[j, start : start + BLOCK]
-            left, right = reached[tree.left[node]], reached[tree.left[node] + 1]
+            left, right = barred[tree.left[node]], barred[tree.left[node] + 1]
             cut = np.uint8(tree.cut[node])
             for i in range(len(y)):
-                left[i] = here[i] & (low[i] <= cut)
+                left[i] = here[i] | (low[i] > cut)
             for i in range(len(y)):
-                right[i] = here[i] & (high[i] > cut)
+                right[i] = here[i] | (high[i] <= cut)
+        for i in range(len(y)):
+            worst[start + i] = (2.0 * y[i] - 1) * tree.value[by_value[least[i] ^ flip[i]]]
     return worst
