@@ -67,7 +67,7 @@ def reading(folder):
 
 
 def commands(folder, n_rows):
-    """Each command's best time, after a first run that fills the cache of compiled kernels."""
+    """Each command's best time, with compiled kernels in the cache."""
     table(n_rows).write_csv(folder / "data.csv")
     shape = "data.csv --norm inf"
     threat = f"{shape} --eps 0.3"
@@ -89,9 +89,10 @@ def commands(folder, n_rows):
     for line in lines:
         command = [sys.executable, "-m", "advrisk", *line.split()]
         run = partial(subprocess.run, command, cwd=folder, env=environment, capture_output=True)
-        done = run()
+        seconds, done = best_time(run, repeats=3, budget=3)
+        if b"compiling" in done.stderr:
+            seconds, done = best_time(run, repeats=3, budget=3)
         assert done.returncode == 0, done.stderr.decode()
-        seconds, _ = best_time(run, repeats=3, budget=3)
         print_row(f"`{line}`", seconds)
 
 

@@ -93,6 +93,14 @@ def test_parquet_and_workbook_give_it_too(tmp_path):
     assert table.lines.tolist() == [5, 6, 8, 9]
 
 
+def test_a_workbook_tells_numbers_from_numbers_typed_as_text(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "data.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["a", "b", "c", "y"])
+        sheet.write_row("A2", ["1.234,5", "1.234", 1.234, 0])
+    assert read_table(tmp_path / "data.xlsx").X.rows() == [(1234.5, 1234, 1.234)]
+
+
 def test_two_labelled_sheets_need_a_choice(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "data.xlsx") as book:
         for number, name in enumerate(["train", "test"]):
@@ -213,6 +221,10 @@ def test_labels_that_differ_only_in_case_can_stay_classes(read):
     assert read("x,y\n1,a\n2,A\n3,b\n").y.tolist() == ["a", "A", "b"]
     assert read("x,y\n1,AA\n2,Aa\n3,aa\n").y.tolist() == ["AA", "Aa", "aa"]
     assert read("x,y\n1,1.0\n2,0\n3, 1\n").y.tolist() == [1, 0, 1]
+
+
+def test_the_most_common_spelling_wins(read):
+    assert read("x,y\n1,YES\n2,no\n3,yes\n4,yes\n").y.tolist() == ["yes", "no", "yes", "yes"]
 
 
 def test_a_word_among_numeric_labels_is_pointed_out(read):

@@ -91,6 +91,17 @@ def test_a_command_reports_itself_and_the_lines_of_its_file(tmp_path):
     assert "<tr><td>4</td><td>a</td><td>5</td>" in page
 
 
+def test_a_training_report_warns_that_it_saw_the_rows(tmp_path):
+    data, out = tmp_path / "t.csv", tmp_path / "out.html"
+    data.write_text("x,y\n" + "0,a\n5,b\n" * 10)
+    options = ("--eps", 1, "--norm", 2, "--alpha", 0.01, "-o", tmp_path / "model.npz")
+    assert run("train", data, *options, "--report", out).exit_code == 0
+    text = Parsed(out.read_text("utf-8")).text
+    assert "The trained model has a robust error of 0%, the lowest possible" in text
+    assert "rows that the model was trained on" in text
+    assert "RobustLinearClassifier" in text
+
+
 def test_pages_fit_a_phone_and_a_desktop_in_a_browser(tmp_path):
     browser = shutil.which("chromium") or pytest.skip("Chromium is not installed")
     wide = X.rename({"=1+1": "a_very_long_name_" * 6})

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -140,16 +141,18 @@ class CellReader:
         return text
 
     def words(self, text: pl.Series) -> pl.Series:
-        """One spelling for each word. Single letters keep their case, which may tell them apart."""
+        """Each word in its most common spelling. Single letters keep their case."""
         levels = self.levels[text.name]
         if len(levels) > _LEVELS_COMPARED:
             return text
-        first: dict[str, str] = {}
-        for level in levels:
-            first.setdefault(_folded(level), level)
-        merged = {word: first[_folded(word)] for word in levels if first[_folded(word)] != word}
-        if not merged or len(first) == 1:
+        if len(set(map(_folded, levels))) in (1, len(levels)):  # as for AA, Aa and aa
             return text
+        usual: dict[str, str] = {}
+        for word, _ in Counter(
+            dict(zip(levels, text.drop_nulls().unique_counts(), strict=True))
+        ).most_common():
+            usual.setdefault(_folded(word), word)
+        merged = {word: usual[_folded(word)] for word in levels if usual[_folded(word)] != word}
         self.notes.append(
             f"In column {text.name!r}, read {listing(merged)} as {listing(merged.values())}."
         )

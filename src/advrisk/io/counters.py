@@ -48,5 +48,8 @@ def _are_dates(values: Array, name: str) -> bool:
     written_out = (
         (year >= 1900) & (year <= 2100) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
     )
-    since_epoch = values.min() > (20_000 if "date" in name else 1e8)
-    return bool(written_out.all() or (since_epoch and _TIME_NAME.fullmatch(name)))
+    serial = (
+        name == "day" or name.endswith("date")
+    ) and 25_000 < values.min() <= values.max() < 60_000
+    since_epoch = values.min() > 1e8 and _TIME_NAME.fullmatch(name)
+    return bool(written_out.all() or serial or since_epoch)

@@ -100,7 +100,10 @@ def _separator(text: str, request: Request) -> str:
 def _column_types(
     rows: list[list[str]], names: list[str], separator: str, comma: bool, request: Request
 ) -> tuple[dict[str, Any], str | None]:
-    """The type to try for each column, and the decimal mark if these rows show it."""
+    """The type to try for each column, and the decimal mark if these rows show it.
+
+    `int` stands for floats that become integers if all are whole.
+    """
     mark, decimal = (
         "comma" if comma else "point",
         re.compile(_DECIMAL.format("," if comma else r"\.")),

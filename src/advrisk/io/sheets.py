@@ -31,19 +31,26 @@ def read_workbook(content: bytes, path: Path, request: Request) -> Sheet:
     try:
         book = fastexcel.read_excel(content)
         name = _choose_sheet(book, path, request)
-        words, numbers = _grid(book, name, "string"), _grid(book, name, "float")
+        words = _grid(book, name, dtypes="string")
+        start, names, notes = find_header(_top(words), path, request)
+        numbers = _grid(book, name, dtypes="float")[start:]
+        columns = list(map(_exact_cells, words[start:], numbers))
+        if any(c.dtype == pl.String and c.str.contains(r"\d,\d").any() for c in columns):
+            # Where numbers were typed as text, 1.234 in a text cell may mean 1234.
+            typed = _grid(book, name, skip_rows=start, schema_sample_rows=None)
+            for at, (text, dtype) in enumerate(zip(words[start:], typed.dtypes, strict=True)):
+                if dtype == pl.String and columns[at].dtype != pl.String:
+                    columns[at] = text
     except (fastexcel.FastExcelError, pl.exceptions.PanicException) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{path} is damaged, locked or not a workbook: {cause}.") from error
-    start, names, notes = find_header(_top(words), path, request)
-    columns = map(_exact_cells, words[start:].get_columns(), numbers[start:].get_columns())
     cells = pl.DataFrame(dict(zip(names, columns, strict=True)))
     chosen = (f"Read the sheet {name!r}.",) if len(book.sheet_names) > 1 else ()
     return Sheet(cells, path, start + 1, "point", (*chosen, *notes))
 
 
-def _grid(book: Any, name: str, dtype: str, n_rows: int | None = None) -> pl.DataFrame:
-    sheet = book.load_sheet(name, header_row=None, skip_rows=0, n_rows=n_rows, dtypes=dtype)
+def _grid(book: Any, name: str, skip_rows: int = 0, **options: Any) -> pl.DataFrame:
+    sheet = book.load_sheet(name, header_row=None, skip_rows=skip_rows, **options)
     grid: pl.DataFrame = sheet.to_polars()
     return grid
 
@@ -58,7 +65,7 @@ def _choose_sheet(book: Any, path: Path, request: Request) -> str:
         return find_name(request.sheet, names, "sheet")
     if len(names) == 1:
         return names[0]
-    tops = {name: _top(_grid(book, name, "string", TOP_ROWS)) for name in names}
+    tops = {name: _top(_grid(book, name, dtypes="string", n_rows=TOP_ROWS)) for name in names}
     tables = [name for name, top in tops.items() if any(filled(row) > 1 for row in top)]
     labelled = [n for n in tables if any(filled(r) > 1 and has_label(r, request) for r in tops[n])]
     if len(labelled or tables) != 1:

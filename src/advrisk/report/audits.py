@@ -32,11 +32,12 @@ def page(audit: Any, origin: Origin) -> Page:
         headline = f"{subject} has a robust error of {error}"
     else:
         headline = f"{subject} has a robust error of at least {percent(audit.lower)}"
-    headline += (
-        f"; no model could get below {percent(audit.floor)}."
-        if audit.floor
-        else "; the floor is 0%."
-    )
+    if audit.excess[1] == 0:
+        headline += ", the lowest possible on these rows."
+    elif audit.floor:
+        headline += f"; no model could get below {percent(audit.floor)}."
+    else:
+        headline += "; the floor is 0%."
     finding = [f"{threat_sentence(problem)} {_counts(audit)}", _verdict(audit), *audit.notes]
     if trained:
         finding.append(
