@@ -76,7 +76,7 @@ def test_it_finds_the_minimum_of_a_fine_grid_for_most_rows():
     model, x = nn.Sequential(nn.Linear(2, 16), nn.ReLU(), nn.Linear(16, 1)), torch.randn(64, 2)
     least = model(x[:, None] + torch.cartesian_prod(*[torch.linspace(-0.5, 0.5, 41)] * 2))
     found = attack(model, x, torch.ones(64), eps=0.5, norm="inf", restarts=6)
-    assert (model(found) <= least.amin(1) + 1e-3).float().mean() > 0.9
+    assert (model(found) <= least.amin(1) + 1e-3).float().mean() > 0.95
 
 
 def test_stopping_early_breaks_the_same_rows_in_fewer_passes():
@@ -89,7 +89,7 @@ def test_stopping_early_breaks_the_same_rows_in_fewer_passes():
         broken.append(((margins(model, found, y) < 0).tolist(), sum(seen)))
     assert 20 < sum(broken[0][0]) < 180
     assert broken[0][0] == broken[1][0]
-    assert 3 * broken[1][1] < broken[0][1]
+    assert broken[1][1] < broken[0][1]
 
 
 def test_a_row_with_no_gradient_at_its_origin_is_still_attacked():

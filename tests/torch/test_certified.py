@@ -70,7 +70,7 @@ def test_exact_on_a_linear_network(norm, dual, outputs):
     torch.testing.assert_close(certified_margin(model, x, y, eps=0.2, norm=norm), expected)
 
 
-@pytest.mark.parametrize(("norm", "eps"), [("inf", 0.3), (1, 3), (2, 1.5), (4, 0.8), (2, 99)])
+@pytest.mark.parametrize(("norm", "eps"), [("inf", 0.3), (1, 3), (2, 1.5), (4, 0.8), (2, 7)])
 def test_exact_on_a_linear_network_within_bounds(norm, eps):
     model, (x, y) = linear().double(), batch(n_rows=4)
     x, given = x.double(), {"eps": eps, "norm": norm, "bounds": (0, 1)}
@@ -85,7 +85,15 @@ def test_exact_on_a_linear_network_within_bounds(norm, eps):
             fall = -linprog(-gain, np.ones((1, 36)), [eps], bounds=room).fun
         else:
             ball = {"type": "ineq", "fun": lambda move: eps**norm - (move**norm).sum()}
-            fit = minimize(np.dot, room[:, 1] / 9, -gain, bounds=room, constraints=ball, tol=1e-12)
+            fit = minimize(
+                lambda move, cost: (cost @ move, cost),
+                room[:, 1] / 9,
+                -gain,
+                jac=True,
+                bounds=room,
+                constraints=ball,
+                tol=1e-12,
+            )
             fall = -fit.fun
         expected[row] -= fall
     for found in (

@@ -81,7 +81,7 @@ def test_the_state_holds_the_warm_up_and_not_the_model():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    ("classes", "loss"), [((3, 8), {}), ((1, 3, 8, 9), {"loss": "rho-margin"})]
+    ("classes", "loss"), [((3, 8), {}), ((0, 3, 4, 7), {"loss": "rho-margin"})]
 )
 def test_it_trains_a_fresh_network(classes, loss):
     X, y = digits(*classes)

@@ -82,7 +82,7 @@ class Loss(ABC):
         """`C(eta, t) = eta phi(t) + (1 - eta) phi(-t)`, in which 0 times infinity is 0."""
         eta, t = probabilities(eta), np.asarray(t, float)
         positive = eta * np.where(eta > 0, self(t), 0.0)
-        return positive + (1 - eta) * np.where(eta < 1, self(-t), 0.0)  # type: ignore[no-any-return]
+        return np.asarray(positive + (1 - eta) * np.where(eta < 1, self(-t), 0.0))
 
     def min_conditional_risk(self, eta: Any) -> Array:
         """`C*(eta)`, the infimum over t of `C(eta, t)`."""
@@ -102,7 +102,7 @@ class Loss(ABC):
 
     def is_ambiguous(self, eta: Any) -> Array:
         """Whether `C*(eta) = phi(0)`, so that a score of 0 is as good as any."""
-        return (probabilities(eta) == 0.5) & (self.gap == 0)
+        return np.asarray((probabilities(eta) == 0.5) & (self.gap == 0))
 
     def psi(self, theta: Any) -> Array:
         """Bartlett's transform: with no attacker, `psi(excess error) <= excess surrogate risk`.

@@ -68,7 +68,7 @@ class Capped(Loss):
     def is_ambiguous(self, eta: Any) -> Array:
         eta = probabilities(eta)
         at_cap = self._risk_at_cap(np.minimum(eta, 1 - eta))
-        return self.loss.is_ambiguous(eta) & (at_cap >= self.at_zero)
+        return np.asarray(self.loss.is_ambiguous(eta) & (at_cap >= self.at_zero))
 
     def __str__(self) -> str:
         return f"{self.loss} capped at {self.cap:g}"

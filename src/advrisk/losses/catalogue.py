@@ -63,7 +63,7 @@ class SquaredHinge(_Convex):
         return 2 * (t - 1).clip(max=0)
 
     def _size(self, minority: Array) -> Array:
-        return 1 - 2 * minority
+        return np.asarray(1 - 2 * minority)
 
 
 @dataclass(frozen=True)

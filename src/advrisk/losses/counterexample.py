@@ -58,7 +58,7 @@ class Counterexample:
 
     def error(self, n: Any) -> Array:
         """The robust error of `f_n`: each class can reach a score that predicts the other."""
-        return 0.5 * (-_size(n) <= 0) + 0.5 * (_size(n) > 0)
+        return np.asarray(0.5 * (-_size(n) <= 0) + 0.5 * (_size(n) > 0))
 
 
 def _size(n: Any) -> Array:

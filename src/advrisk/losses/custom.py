@@ -158,7 +158,8 @@ class Custom(Loss):
         if self.gap > 0:
             return np.zeros(probabilities(eta).shape, bool)
         saved = self.at_zero - self.min_conditional_risk(eta)
-        return (saved <= 8 * self.samples.precision * self.at_zero) | (probabilities(eta) == 0.5)
+        rounding = 8 * self.samples.precision * self.at_zero
+        return np.asarray((saved <= rounding) | (probabilities(eta) == 0.5))
 
     def __str__(self) -> str:
         return str(getattr(self.function, "__name__", type(self.function).__name__))

@@ -59,7 +59,7 @@ def unchecked_loss(loss: Any) -> Loss:
     if isinstance(loss, str):
         return _from_text(loss)
     if isinstance(loss, type) and loss in NAMED_LOSSES.values():
-        return _from_text(loss.name)  # type: ignore[attr-defined]
+        return _from_text(loss.name)
     if callable(loss):
         return Custom(loss)
     raise InputError(

@@ -100,7 +100,7 @@ class PiecewiseLinear(Loss):
             ),
             default=Fraction(0),
         )
-        return (eta >= float(least)) & (eta <= float(1 - least)) & (self.gap == 0)
+        return np.asarray((eta >= float(least)) & (eta <= float(1 - least)) & (self.gap == 0))
 
     @cached_property
     def _pieces(self) -> Array:

@@ -7,25 +7,26 @@ import torch
 from torch import Tensor
 
 from advrisk.runtime.errors import InputError
+from advrisk.torch.gauge import Gauge
 from advrisk.torch.moves import Moves
 from advrisk.torch.network import (
     Network,
     is_wrong,
-    leads,
     narrow,
     probing,
     read_batch,
-    refuse_misfit,
-    rivals,
 )
 from advrisk.torch.region import EXACT_ROUNDS, Region
 
 _MOMENTUM = 0.25
 _SHRINK = 0.7
-_SOFTNESS = 0.6
+_SHORT_STRIDE = 0.2
 _QUICK_ROUNDS = 2
-_PATIENCE = 3
-_HOPELESS = 0.15
+# After the _PATIENCE share of a run, rows may leave it. Against a margin's fall so far: a row has
+# settled if a whole run of steps like its last would add under _SETTLED, unless it is _NEAR 0. It
+# is out of reach if its margin exceeds _REACH, and also what _HORIZON such steps would take off.
+_PATIENCE, _SETTLED, _NEAR, _REACH, _HORIZON = 0.15, 0.2, 0.03, 0.25, 8
+_LAST_SHARE = 0.5
 
 
 def attack(
@@ -54,7 +55,7 @@ def attack(
         y: Class numbers from 0, booleans, -1 and +1, or one-hot rows.
         eps, norm, threat: As for `optimal_risk`; any l-p ball or box.
         bounds: `(low, high)` for the values of x: numbers, or arrays that broadcast to a row.
-        steps: Gradient steps in each run.
+        steps: The most gradient steps in a run; rows leave it as their margins settle.
         restarts: Runs. The first starts at x; the others start at random points, and with many
             classes aim at one rival class after another.
         stop_early: Leave a row once it is misclassified, or clearly out of reach in this run.
@@ -119,21 +120,27 @@ def _descend(
 ) -> tuple[Tensor, Tensor]:
     """One run: signed steps in a box, or Frank-Wolfe steps in a ball, which need no projection.
 
-    A stride starts as the whole region. It shrinks over the run, and whenever a row's margin rises.
+    A stride starts as the whole region, or in every other run short enough not to leap over an
+    inner minimum. It shrinks over the run, and whenever a row's margin rises.
     """
     point = region.random_point(generator) if run else region.origin.clone()
-    gauge = _Gauge(network, region, codes, run)
+    gauge = Gauge(network, region.origin, codes, run)
     margin, heading = gauge.measure(point), gauge.slope()
     if not (moving := heading.abs().amax(1) > 0).all():
         heading = torch.where(moving[:, None], heading, region.random_slope(generator))
-    start, stride = margin, torch.ones_like(margin)
+    start, stride, n_rows = (
+        margin,
+        torch.full_like(margin, _SHORT_STRIDE if run % 2 else 1),
+        len(point),
+    )
     best, lowest = point, margin.nan_to_num(math.inf, math.inf, -math.inf)
-    rows, history, settled = torch.arange(len(point), device=point.device), [lowest], []
+    rows, settled = torch.arange(n_rows, device=point.device), []
+    patience = max(1, round(_PATIENCE * steps)) * (1 if region.axes is None else 2)
 
     for step in range(steps):
         size = stride * (1 - (step / steps) ** 3)
         if region.axes is None:
-            point = heading.sign().mul_(region.width).mul_(-size).add_(point)
+            point = point.addcmul(heading.sign().mul_(size), region.width, value=-1)
             point.clamp_(region.low, region.high)
         else:
             rounds = _QUICK_ROUNDS if step else EXACT_ROUNDS
@@ -143,86 +150,34 @@ def _descend(
         lowest = lowest.fmin(margin)
         if step + 1 == steps:
             break
+
+        # A pass costs about as much for a few rows as for many, so the last few must matter.
+        sign_only, steps_left = stop_early or len(rows) < _LAST_SHARE * n_rows, steps - step - 1
+        done = is_wrong(lowest, gauge.codes[:, None]) if sign_only else None
+        if step >= patience:
+            fall, change = start - lowest, (margin - last).abs()
+            near = (lowest >= 0) & (lowest < _NEAR * fall)
+            idle = (change < _SETTLED / steps * fall) & ~near
+            if done is not None:
+                reach = torch.maximum(_REACH * fall, change * min(steps_left, _HORIZON))
+                idle |= done | (lowest > reach)
+            done = idle
+        n_done = 0 if done is None else int(done.sum())
+        if n_done == len(rows):
+            break
         heading = gauge.slope().add_(heading, alpha=_MOMENTUM)
         stride = torch.where(margin > last, stride * _SHRINK, stride)
-        if not stop_early:
-            continue
-
-        history = [*history[-_PATIENCE:], lowest]
-        done = is_wrong(lowest, gauge.codes[:, None])
-        if len(history) > _PATIENCE:
-            done |= _is_hopeless(start, history[0], lowest, steps - step)
-        if done.all():
-            break
-        # Dropping rows costs a copy, so wait for a share of them.
-        if 8 * int(done.sum()) >= len(done):
+        # Dropping rows costs a copy, which the next few steps must repay.
+        if done is not None and n_done * min(steps_left - 1, _HORIZON) >= len(rows):
             leave, keep = done.nonzero()[:, 0], (~done).nonzero()[:, 0]
-            settled.append((rows[leave], best[leave], lowest[leave]))
-            region, history = region[keep], [earlier[keep] for earlier in history]
+            settled.append([state.index_select(0, leave) for state in (rows, best, lowest)])
             states = rows, point, best, heading, lowest, stride, start, margin
-            rows, point, best, heading, lowest, stride, start, margin = (s[keep] for s in states)
+            rows, point, best, heading, lowest, stride, start, margin = (
+                state.index_select(0, keep) for state in states
+            )
+            region = region[keep]
             gauge.keep(keep)
     if settled:
         rows, best, lowest = map(torch.cat, zip(*settled, (rows, best, lowest), strict=True))
-        best, lowest = best[order := rows.argsort()], lowest[order]
+        best, lowest = best.index_select(0, order := rows.argsort()), lowest[order]
     return best, lowest[:, 0]
-
-
-class _Gauge:
-    """Margins and their slopes. Only the model's own pass goes through autograd, for speed."""
-
-    def __init__(self, network: Network, region: Region, codes: Tensor, run: int):
-        self.network, self.codes = network, codes
-        self._signs = (2 * codes[:, None] - 1).to(region.origin.dtype)
-        self._checked = False
-        # With many classes, each restart aims at one rival, the nearest first.
-        self._rival: Tensor | None = None
-        if run:
-            with torch.no_grad():
-                order = leads(network.logits(region.origin.clone()), codes).argsort(1)
-            self._rival = order[:, (run - 1) % order.shape[1], None]
-
-    def keep(self, rows: Tensor) -> None:
-        self.codes, self._signs = self.codes[rows], self._signs[rows]
-        self._rival = None if self._rival is None else self._rival[rows]
-
-    def measure(self, points: Tensor, with_slope: bool = True) -> Tensor:
-        """The margins at these points, of shape (rows, 1)."""
-        self._inputs = self.network.inputs(points).detach().requires_grad_(with_slope)
-        with torch.set_grad_enabled(with_slope):
-            self._output = self.network.output(self._inputs)
-        if not self._checked:
-            refuse_misfit(self._output, self.codes)
-            self._checked = True
-        logits = self.network.as_logits(self._output.detach(), len(self.codes))
-        self._leads = logits * self._signs if logits.shape[1] == 1 else leads(logits, self.codes)
-        return self._leads if logits.shape[1] == 1 else self._leads.amin(1, keepdim=True)
-
-    def slope(self) -> Tensor:
-        """The gradient at the points last measured, with 0 for NaN."""
-        if not self._output.requires_grad:
-            raise InputError("The model's output has no gradient; it must not detach it.")
-        weights = self._weights().to(self._output.dtype).view(self._output.shape)
-        (slope,) = torch.autograd.grad(self._output, self._inputs, weights, materialize_grads=True)
-        flat = slope.reshape(len(self.codes), -1).to(self._signs.dtype)
-        return flat.nan_to_num(0.0, 1e30, -1e30)
-
-    def _weights(self) -> Tensor:
-        """On the logits: the row's own, less its rivals'."""
-        lead, signs = self._leads, self._signs
-        if lead.shape[1] == 1:
-            return signs if self._output.numel() == len(signs) else torch.cat([-signs, signs], 1)
-        if self._rival is None:
-            # All rivals count while none is near, and only the best once it draws level.
-            margin = lead.amin(1, keepdim=True)
-            mix = torch.softmax((margin - lead) / (_SOFTNESS * margin).clamp(min=1e-30), 1)
-        else:
-            mix = torch.zeros_like(lead).scatter_(1, self._rival, 1.0)
-        weights = lead.new_ones(len(lead), lead.shape[1] + 1)
-        return weights.scatter_(1, rivals(self.codes, weights.shape[1]), -mix)
-
-
-def _is_hopeless(start: Tensor, earlier: Tensor, lowest: Tensor, steps_left: int) -> Tensor:
-    """Whether a margin is still large beside its fall so far, and falls too slowly to reach 0."""
-    stalled = (earlier - lowest) * steps_left < _PATIENCE * lowest
-    return stalled & (lowest > _HOPELESS * (start - lowest))

@@ -107,7 +107,8 @@ class Weighted(Layer):
         weights, axes = self._sizes.double(), axes.double()
         tops = [sizes.detach().max().clamp(min=tiny) for sizes in (weights, axes)]
         sums = self._with((weights / tops[0]) ** power, (axes / tops[1]) ** power)
-        return ((sums + tiny**0.5) ** (1 / power) * tops[0] * tops[1]).to(self._sizes.dtype)
+        radius: Tensor = (sums + tiny**0.5) ** (1 / power) * tops[0] * tops[1]
+        return radius.to(self._sizes.dtype)
 
 
 class Rectifier(Layer):

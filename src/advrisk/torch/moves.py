@@ -30,10 +30,14 @@ class Moves:
         self._eps_shape = tuple(getattr(eps, "shape", ()))
         self._reaches: dict[tuple[torch.Size, int], Reach] = {}
 
-        ball = self.threat if isinstance(self.threat, Ball) and self.threat.scale is None else None
-        if ball and self.bounds and ball.norm == math.inf and isinstance(ball.eps, float):
-            width = float((self.bounds[1] - self.bounds[0]).max())
-            if ball.eps > width:
+        # One radius for every column needs no resolving, which would slow a short attack.
+        ball, self._plain = self.threat, None
+        unscaled = isinstance(ball, Ball) and ball.scale is None and not ball.locked
+        if unscaled and isinstance(ball, Ball) and isinstance(ball.eps, float):
+            radius = np.full((1, 1), ball.eps)
+            self._plain = Reach(ball.norm, radius, radius)
+            width = float((self.bounds[1] - self.bounds[0]).max()) if self.bounds else math.inf
+            if ball.norm == math.inf and ball.eps > width:
                 note = (
                     f"eps {ball.eps:g} is wider than bounds, so a row can move anywhere. If eps "
                     f"counts pixel levels, pass '{ball.eps:g}/255'."
@@ -48,18 +52,20 @@ class Moves:
         rows = codes if by_class else slice(1)
         down, up = (origin.new_tensor(side * share)[rows] for side in (reach.down, reach.up))
         low, high = origin - down, origin + up
-        if not origin.sum().isfinite():
+        least, most = torch.stack(origin.aminmax()).tolist()
+        if not math.isfinite(most - least):
             _refuse_non_finite(origin)
         if self.bounds is not None:
-            inside = self._clamp(origin, x.shape[1:])
             low, high = (self._clamp(side, x.shape[1:]) for side in (low, high))
-            if not torch.equal(inside, origin):
-                self._refuse_outside(origin, inside)
+            if least < self.bounds[0].max() or most > self.bounds[1].min():
+                self._refuse_outside(origin, self._clamp(origin.clone(), x.shape[1:]))
                 # A value that rounding left just outside the bounds still reaches itself.
                 low, high = low.minimum(origin), high.maximum(origin)
         return Region(origin, low, high, reach.p, None if reach.is_box else up.expand_as(origin))
 
     def _reach(self, row_shape: torch.Size, n_classes: int) -> Reach:
+        if self._plain is not None:
+            return self._plain
         if (row_shape, n_classes) not in self._reaches:
             features, threat = read_features(np.zeros((1, *row_shape))), self.threat
             if isinstance(threat, Ball) and len(self._eps_shape) > 1:  # one eps a channel, say
@@ -75,8 +81,8 @@ class Moves:
     def _clamp(self, rows: Tensor, row_shape: torch.Size) -> Tensor:
         assert self.bounds is not None
         if not any(end.ndim for end in self.bounds):  # Numbers clamp faster than tensors.
-            return rows.clamp(*map(float, self.bounds))
-        return rows.clamp(*(_as_row(end.to(rows), row_shape, "bounds") for end in self.bounds))
+            return rows.clamp_(*map(float, self.bounds))
+        return rows.clamp_(*(_as_row(end.to(rows), row_shape, "bounds") for end in self.bounds))
 
     def _refuse_outside(self, origin: Tensor, inside: Tensor) -> None:
         assert self.bounds is not None

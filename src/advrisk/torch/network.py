@@ -53,7 +53,7 @@ class Network:
         )
 
     def inputs(self, points: Tensor) -> Tensor:
-        return points.reshape(len(points), *self.row_shape).to(self.dtype)
+        return points.reshape(points.shape[0], *self.row_shape).to(self.dtype)
 
     def output(self, inputs: Tensor) -> Tensor:
         """The model's logits as it shapes them."""
@@ -62,20 +62,18 @@ class Network:
         if not (isinstance(output, Tensor) and output.is_floating_point()):
             kind = output.dtype if isinstance(output, Tensor) else type(output).__name__
             raise InputError(f"The model must return a tensor of logits, not {kind}.")
-        rows, *sizes = output.shape if output.ndim and len(inputs) > 1 else (1, *output.shape)
-        if rows != len(inputs) or sum(size > 1 for size in sizes) > 1:
+        n_rows = inputs.shape[0]
+        rows, *sizes = output.shape if output.ndim and n_rows > 1 else (1, *output.shape)
+        if rows != n_rows or sum(size > 1 for size in sizes) > 1:
             raise InputError(
                 f"The model must return logits of shape (n,), (n, 1) or (n, classes), but gave "
-                f"{tuple(output.shape)} for {len(inputs)} rows."
+                f"{tuple(output.shape)} for {n_rows} rows."
             )
         return output
 
     def logits(self, points: Tensor) -> Tensor:
         """Of shape (rows, 1) for two classes: the score of the second."""
-        return self.as_logits(self.output(self.inputs(points)), len(points))
-
-    def as_logits(self, output: Tensor, n_rows: int) -> Tensor:
-        output = output.reshape(n_rows, -1).to(self.working_dtype)
+        output = self.output(self.inputs(points)).reshape(len(points), -1).to(points.dtype)
         if output.shape[1] == 2:
             output = output[:, 1:] - output[:, :1]
         if self.cut and output.shape[1] > 1:
@@ -84,22 +82,27 @@ class Network:
 
     def refuse_unstable(self, points: Tensor) -> None:
         """A row's output must not vary from call to call, or with the rest of its batch."""
-        few = points[:8]
-        with torch.no_grad():
-            batches = few.clone(), few.clone(), few[:1].repeat(len(few), 1)
-            first, again, among_copies = map(self.logits, batches)
+        few = points[:4]
+
+        def differ(first: Tensor, second: Tensor, floor: float) -> bool:
+            size, change = (t.nan_to_num(0, 0, 0).abs().max() for t in (first, first - second))
+            return float(change) > floor + 1e2 * precision * float(size)
+
         precision = max(torch.finfo(self.dtype).eps, autocast_eps(self.device))
-        noise = 1e2 * precision * float(first.nan_to_num(0, 0, 0).abs().max())
-        if ((first - again).abs() > noise).any():
-            raise InputError(
-                "The model is random even in eval mode: it gave two outputs for one input, so its "
-                "robust error is not defined. Fix its noise, or average over it."
-            )
-        if ((first[0] - among_copies[0]).abs() > 10 * noise + precision**0.5).any():
-            raise InputError(
-                "The model's output for a row depends on the other rows of its batch, even in "
-                "eval mode, as batch norm does without running statistics."
-            )
+        with torch.no_grad():
+            mixed, alike = self.logits(few.clone()), self.logits(few[:1].repeat(len(few), 1))
+            if torch.equal(mixed[0], alike[0]):
+                return
+            if differ(mixed, self.logits(few.clone()), 0.0):
+                raise InputError(
+                    "The model is random even in eval mode: it gave two outputs for one input, so "
+                    "its robust error is not defined. Fix its noise, or average over it."
+                )
+            if differ(mixed[0], alike[0], precision**0.5):
+                raise InputError(
+                    "The model's output for a row depends on the other rows of its batch, even in "
+                    "eval mode, as batch norm does without running statistics."
+                )
 
 
 def autocast_eps(device: torch.device) -> float:
@@ -149,10 +152,12 @@ def _class_numbers(y: Tensor) -> Tensor:
             )
         return y.long().argmax(1)
     codes = y[:, 0].to(torch.int64, copy=True)
-    signs = codes.min() < 0
+    signs = bool(codes.min() < 0)
+    if not (signs or y.is_floating_point()):
+        return codes
     wrong = (codes != y[:, 0]) | (signs & (codes.abs() != 1))
     for row in wrong.nonzero()[:1, 0].tolist():
-        found = y[row, 0] if codes[row] != y[row, 0] else codes.unique()[:8]
+        found = y[row, 0] if codes[row] != y[row, 0] else torch.unique(codes)[:8]
         raise InputError(f"y must hold class numbers from 0, or -1 and +1, not {found.tolist()}.")
     return codes.clamp_(min=0)
 

@@ -29,8 +29,9 @@ class Region:
         return math.inf if self.p == 1 else self.p / (self.p - 1)
 
     def __getitem__(self, rows: Tensor) -> Self:
-        axes = None if self.axes is None else self.axes[rows]
-        origin, low, high = self.origin[rows], self.low[rows], self.high[rows]
+        rows = rows.to(self.origin.device)
+        axes = None if self.axes is None else self.axes.index_select(0, rows)
+        origin, low, high = (t.index_select(0, rows) for t in (self.origin, self.low, self.high))
         return replace(self, origin=origin, low=low, high=high, axes=axes)
 
     @cached_property
@@ -41,8 +42,9 @@ class Region:
         return (torch.rand(self.origin.shape, generator=generator) - 0.5).to(self.origin)
 
     def random_point(self, generator: torch.Generator) -> Tensor:
-        """A corner of a box, or the extreme point of a ball in a random direction."""
-        return self.lowest_point(self.random_slope(generator), rounds=1)
+        """A point on the way, column by column, to the extreme point in a random direction."""
+        extreme = self.lowest_point(self.random_slope(generator), rounds=1)
+        return self.origin.lerp(extreme, self.random_slope(generator) + 0.5)
 
     def lowest_point(self, slope: Tensor, rounds: int) -> Tensor:
         """The point that minimises `slope . point`; with few `rounds`, a reachable one near it."""

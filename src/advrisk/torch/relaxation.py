@@ -51,7 +51,7 @@ def certified_margin(
         try:
             return lower_margins(network, moves.region(x, codes), codes, refine=refine)
         except UnreadableError:
-            return x.new_full((len(x),), -math.inf)
+            return torch.full_like(codes, -math.inf, dtype=x.dtype)
 
 
 def lower_margins(network: Network, region: Region, codes: Tensor, refine: bool = False) -> Tensor:
