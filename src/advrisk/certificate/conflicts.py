@@ -6,10 +6,11 @@ import numpy as np
 
 from advrisk.problem import Geometry, Window
 from advrisk.runtime.arrays import Array, row_chunks, spans
-from advrisk.runtime.jit import lean_kernel, reordered_helper
+from advrisk.runtime.jit import helper, lean_kernel, reordered_helper
 from advrisk.runtime.progress import progress
 from advrisk.runtime.threads import cores, thread_imap
 
+_STRIDE = 32
 _TREE_COLUMNS = 8
 _TREE_PAIRS = 1 << 24
 
@@ -86,7 +87,10 @@ def _may_conflict(x: Array, x_parts: Array, z: Array, z_parts: Array, window: Wi
     if not size < 1e15 or 100 < window.p < math.inf:  # the tree's arithmetic would break down
         return np.ones(len(x), bool)
     limit = 1 + 64 * size * np.finfo(float).eps
-    tree = KDTree(targets, balanced_tree=False)
+    # The tree cannot split identical points, and would compare each query with all of them.
+    targets = targets[np.argsort(targets @ np.linspace(1, np.pi, targets.shape[1]) ** np.e)]
+    distinct = np.append(True, (targets[1:] != targets[:-1]).any(axis=1))
+    tree = KDTree(targets[distinct], balanced_tree=False)
     return np.asarray(
         tree.query(queries, p=window.p, distance_upper_bound=limit, workers=cores())[0] < math.inf
     )
@@ -98,16 +102,24 @@ def _first_conflict(
 ) -> tuple[int, int]:
     for j in range(first[0], end[-1]):
         for i in range(len(x)):
-            if first[i] <= j < end[i]:
-                total = 0.0
-                for start in range(0, len(above), 32):
-                    part = slice(start, start + 32)
-                    total += _cost(x[i][part], z[j][part], p, below[part], above[part])
-                    if total > limit:
-                        break
-                else:
-                    return i, j
+            if first[i] <= j < end[i] and _near(x[i], z[j], p, below, above, limit):
+                return i, j
     return -1, -1
+
+
+@helper
+def _near(x: Array, z: Array, p: float, below: Array, above: Array, limit: float) -> bool:
+    # Powers are slow, so first dismiss by l1 or l2: a mean of powers is at least the mean's power.
+    quick = p if p == np.inf else 2.0 if p >= 2 else 1.0
+    for power in (quick, p):
+        total = 0.0
+        for start in range(0, len(above), _STRIDE):
+            part = slice(start, start + _STRIDE)
+            cost = _cost(x[part], z[part], power, below[part], above[part])
+            total += cost if power == p else _STRIDE * (cost / _STRIDE) ** (p / power)
+            if total > limit:
+                return False
+    return True
 
 
 @reordered_helper
