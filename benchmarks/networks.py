@@ -49,12 +49,13 @@ def strength(subjects):
 
 
 def evaluation(subjects):
-    """Each attack gets the fewest steps that find what the better peer finds in 50."""
+    """Each attack gets the fewest steps to the most errors that we and a peer find in 50."""
     print_header("Network", "Errors", "advrisk", "PGD", "APGD-CE", "Speed-up")
     ratios = []
     for name, subject in subjects.items():
         full = attackers(subject[0], "inf", 50)
-        target = max(errors(full[peer], *subject) for peer in ("PGD", "APGD-CE"))
+        ours, *peers = (errors(attacker, *subject) for attacker in full.values())
+        target = min(ours, max(peers))
         cells, seconds = [], []
         for tool in full:
             for steps in STEP_COUNTS:
@@ -84,14 +85,14 @@ def training(subjects):
 def audits(subjects):
     certified = train("MLP", (0, 6), 0, 4, warmup=150, certified=True)
     subjects = subjects | {"MLP, 0 v 6, certified=True": (certified, *subjects["MLP, 0 v 6"][1:])}
-    print_header("Network", "Attacked, %", "Certified, refine=False", "Certified", "Seconds")
+    print_header("Network", "Attacked, %", "Certified, refine=False", "Certified", "CPU seconds")
     for name, (model, X, y) in subjects.items():
         quick = ar.audit(model, X, y, refine=False, **THREAT)
-        started = time.perf_counter()
+        started = time.process_time()
         report = ar.audit(model, X, y, **THREAT)
         shares = [100 * share for share in (report.lower, quick.upper, report.upper)]
         assert (report.margins.lower <= report.margins.upper).all()
-        print_row(name, *shares, time.perf_counter() - started)
+        print_row(name, *shares, time.process_time() - started)
 
 
 def trained_subjects():

@@ -60,7 +60,7 @@ class Capped(Loss):
         return np.where(free, self.loss._size(minority), self.loss.minimiser(1.0))
 
     def _risk_at_cap(self, minority: Array) -> Array:
-        return minority * self.cap + (1 - minority) * self.limit
+        return np.asarray(minority * self.cap + (1 - minority) * self.limit)
 
     def _trial_sizes(self) -> Array:
         return self.loss._trial_sizes()

@@ -6,7 +6,6 @@ from collections.abc import Callable
 import numpy as np
 
 from advrisk.losses.base import Loss
-from advrisk.losses.custom import Custom
 
 _ROUNDING = 16 * float(np.finfo(float).eps)
 
@@ -14,11 +13,11 @@ _ROUNDING = 16 * float(np.finfo(float).eps)
 def least_minimiser(loss: Loss) -> float:
     """Lemma 1's a: the least t >= 0 that minimises `C(1/2, t)`."""
     size = -float(loss.minimiser(0.5))
-    if not isinstance(loss, Custom):
+    if loss.exact:
         return size
     # Samples overshoot the start of a flat minimum, and only a smaller a is still valid.
     least = float(loss.conditional_risk(0.5, size))
-    good = least + min(loss.samples.precision * loss.at_zero, loss.gap / 2)
+    good = least + min(2 * _ROUNDING * loss.at_zero, loss.gap / 2)
     sizes = np.unique(np.r_[loss._trial_sizes(), size])
     first = int(np.argmax(loss.conditional_risk(0.5, sizes) <= good))
     if math.isinf(sizes[first]):

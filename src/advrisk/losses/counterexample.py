@@ -65,4 +65,4 @@ def _size(n: Any) -> Array:
     steps = np.asarray(n, float)
     if not ((steps > 0) & (steps < np.inf)).all():
         raise InputError(f"n must be positive and finite, not {n!r}.")
-    return 1 / steps
+    return np.asarray(1 / steps)

@@ -59,7 +59,7 @@ def unchecked_loss(loss: Any) -> Loss:
     if isinstance(loss, str):
         return _from_text(loss)
     if isinstance(loss, type) and loss in NAMED_LOSSES.values():
-        return _from_text(loss.name)
+        return loss()  # type: ignore[no-any-return]
     if callable(loss):
         return Custom(loss)
     raise InputError(
@@ -83,7 +83,8 @@ def _from_text(text: str) -> Loss:
     kind = _SPELLINGS[key]
     if parameters and not dataclasses.fields(kind):
         raise InputError(f"The {kind.name} loss takes no parameter, but got {parameter!r}.")
-    return kind(*parameters)  # type: ignore[no-any-return]
+    made: Loss = kind(*parameters)
+    return made
 
 
 def loss_to_json(loss: Loss) -> dict[str, Any]:

@@ -26,7 +26,9 @@ _QUICK_ROUNDS = 2
 # settled if a whole run of steps like its last would add under _SETTLED, unless it is _NEAR 0. It
 # is out of reach if its margin exceeds _REACH, and also what _HORIZON such steps would take off.
 _PATIENCE, _SETTLED, _NEAR, _REACH, _HORIZON = 0.15, 0.2, 0.03, 0.25, 8
-_LAST_SHARE = 0.5
+# A pass costs about as much for a few rows as for many. So once under _LAST_SHARE of a batch is
+# left, only rows whose sign is in doubt go on, and under _STRAGGLERS the run winds up.
+_LAST_SHARE, _STRAGGLERS = 0.5, 0.25
 
 
 def attack(
@@ -58,7 +60,7 @@ def attack(
         steps: The most gradient steps in a run; rows leave it as their margins settle.
         restarts: Runs. The first starts at x; the others start at random points, and with many
             classes aim at one rival class after another.
-        stop_early: Leave a row once it is misclassified, or clearly out of reach in this run.
+        stop_early: Spend the steps only on rows that are still right and may yet be broken.
             Use it to count errors, not to find the lowest margins.
 
     Returns:
@@ -137,22 +139,21 @@ def _descend(
     rows, settled = torch.arange(n_rows, device=point.device), []
     patience = max(1, round(_PATIENCE * steps)) * (1 if region.axes is None else 2)
 
-    for step in range(steps):
-        size = stride * (1 - (step / steps) ** 3)
+    for step in range(end := steps):
+        size = stride * (1 - (step / end) ** 3)
         if region.axes is None:
             point = point.addcmul(heading.sign().mul_(size), region.width, value=-1)
             point.clamp_(region.low, region.high)
         else:
             rounds = _QUICK_ROUNDS if step else EXACT_ROUNDS
             point = point.lerp(region.lowest_point(heading, rounds), size)
-        last, margin = margin, gauge.measure(point, with_slope=step + 1 < steps)
+        last, margin = margin, gauge.measure(point, with_slope=step + 1 < end)
         best.lerp_(point, (margin < lowest).to(point.dtype))
         lowest = lowest.fmin(margin)
-        if step + 1 == steps:
+        if step + 1 == end:
             break
 
-        # A pass costs about as much for a few rows as for many, so the last few must matter.
-        sign_only, steps_left = stop_early or len(rows) < _LAST_SHARE * n_rows, steps - step - 1
+        sign_only, steps_left = stop_early or len(rows) < _LAST_SHARE * n_rows, end - step - 1
         done = is_wrong(lowest, gauge.codes[:, None]) if sign_only else None
         if step >= patience:
             fall, change = start - lowest, (margin - last).abs()
@@ -177,6 +178,8 @@ def _descend(
             )
             region = region[keep]
             gauge.keep(keep)
+            if len(rows) < _STRAGGLERS * n_rows and not stop_early:
+                end = min(end, step + 1 + max(2, steps // 4))
     if settled:
         rows, best, lowest = map(torch.cat, zip(*settled, (rows, best, lowest), strict=True))
         best, lowest = best.index_select(0, order := rows.argsort()), lowest[order]

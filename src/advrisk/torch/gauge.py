@@ -28,10 +28,8 @@ class Gauge:
             self._rival = rival + (rival >= codes[:, None])
 
     def keep(self, rows: Tensor) -> None:
-        self.codes, self._own, self._rival = (
-            t if t is None else t.index_select(0, rows)  # type: ignore[assignment]
-            for t in (self.codes, self._own, self._rival)
-        )
+        self.codes = self.codes[rows]
+        self._own, self._rival = (t if t is None else t[rows] for t in (self._own, self._rival))
 
     def measure(self, points: Tensor, with_slope: bool = True) -> Tensor:
         """The margins at these points, of shape (rows, 1)."""
