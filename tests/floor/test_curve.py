@@ -47,8 +47,8 @@ def test_special_radii_are_exact(norm, metric, weighted):
         return ar.optimal_risk(X, y, eps, norm, sample_weight=weights).risk
 
     assert curve.eps[0] == curve.first_conflict == pytest.approx(halves.min(), rel=1e-12)
-    assert floor(curve.eps[-1] * (1 - 1e-8)) < curve.risk[-1] == curve.constant_risk
-    for error in (0, 0.01, 0.1, 0.29):
+    assert floor(curve.eps[-3]) < curve.risk[-1] == curve.constant_risk
+    for error in (0, 0.01, 0.1, 0.29, curve.constant_risk - 1e-9):
         eps = curve.largest_eps(error)
         assert floor(eps * (1 - 1e-8)) <= error < floor(eps)
         assert np.abs(halves - eps).min() < 1e-12

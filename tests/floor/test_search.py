@@ -104,3 +104,12 @@ def test_scaled_balls_of_two_sizes_with_a_locked_column(route):
     steps = X[:, :2] // [3, 7]
     expected = (cdist(steps, steps) <= 5) & (y[:, None] != y) & (X[:, 2, None] == X[:, 2])
     assert (found_by(route, make_problem(X, y, threat=threat)) == expected).all()
+
+
+@pytest.mark.parametrize("eps", [0.2, 0.45, 0.49, 3])
+def test_dense_boxes_on_floats_with_ties_at_the_ends(eps):
+    random = np.random.default_rng(4)
+    X, y = random.uniform(-0.2, 1.2, (700, 4)).clip(0, 1).round(2), random.integers(2, size=700)
+    X[:3, 0] = -50, 1e6, 1.4
+    found = found_by("bits", make_problem(X, y, eps=eps, norm="inf"))
+    assert (found == conflict_matrix(X, y, eps * (1 + 1e-9), np.inf)).all()

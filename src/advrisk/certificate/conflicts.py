@@ -11,7 +11,7 @@ from advrisk.runtime.progress import progress
 from advrisk.runtime.threads import cores, thread_imap
 
 _STRIDE = 32
-_TREE_COLUMNS = 8
+_TREE_COLUMNS = 16
 _TREE_PAIRS = 1 << 24
 
 

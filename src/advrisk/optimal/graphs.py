@@ -40,7 +40,7 @@ def conflict_graph(
     )
     elsewhere = resources.client is not None or resources.device is not None
 
-    if elsewhere or not (tree_fits and _tree_is_faster(n_pairs, window)):
+    if elsewhere or not (tree_fits and tree_is_faster(n_pairs, window)):
         small = n_pairs < _SMALL and bit_bytes <= room
         edges = n_pairs * (1 if small else sampled_density(geometry, left, right, window))
         if bit_bytes <= room or edges <= most_edges:
@@ -73,7 +73,7 @@ def stored_edges(
     return graph.as_lists()
 
 
-def _tree_is_faster(n_pairs: int, window: Window) -> bool:
+def tree_is_faster(n_pairs: int, window: Window) -> bool:
     """The sizes at which a k-d tree overtakes the tiles, as measured on Gaussian samples."""
     columns = len(window.above)
     if columns <= 3:

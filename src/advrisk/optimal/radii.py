@@ -85,23 +85,30 @@ def first_reaching(
 
 
 def last_rise(problem: Problem, merged: Merged, resources: Resources, start: float) -> float:
-    """The least factor at which the floor stops rising: without locks, at the constant's error.
+    """A factor just past the floor's last rise, which without locks is to the constant's error.
 
     With many classes that would need exact covers of dense graphs. A factor is returned at which
     the pairwise bound, which cannot pass 1/2, is within a fifth of its own limit.
     """
     totals = [int(merged.units[rows].sum()) for rows in merged.class_rows]
-    most = sum(totals) - max(totals)
+    mark: float = sum(totals) - max(totals)
     if len(totals) > 2:
-        mark, hasty = 0.8 * min(most, sum(totals) / 2), replace(resources, seconds=0)
-        low, high, _, _ = _grow(problem, merged, hasty, lambda s, _: s.lower_units >= mark, start)
-        return high if high < math.inf else low
-    low, _, below, above = _grow(
-        problem, merged, resources, lambda s, _: s.lower_units >= most, start
-    )
+        mark, resources = 0.8 * min(mark, sum(totals) / 2), replace(resources, seconds=0)
+
+    def enough(solution: Solution, factor: float) -> bool:
+        return solution.lower_units >= mark
+
+    low, high, below, above = _grow(problem, merged, resources, enough, start)
     if above is None and below is not None:
-        most, low = below.lower_units, start
-    return first_reaching(problem, merged, resources, most, max(low, start))
+        mark = min(mark, below.lower_units)
+        low, high, below, above = _grow(problem, merged, resources, enough, start)
+    while below is not None and high - low > (high - start) / 10 and high > low * 1.02:
+        middle = (low + high) / 2
+        if enough(solution := solve_at(problem, merged, resources, middle, below), middle):
+            high = middle
+        else:
+            low, below = middle, solution
+    return high
 
 
 def _grow(

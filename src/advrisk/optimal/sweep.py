@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from advrisk.optimal.duplicates import Merged
+from advrisk.optimal.graphs import conflict_graph, tree_is_faster
 from advrisk.optimal.many_classes import refuse_dense_classes
 from advrisk.optimal.resources import Resources
-from advrisk.optimal.solving import Solution, class_graph, solve_graphs
+from advrisk.optimal.solving import Solution, solve_graphs
 from advrisk.problem import Geometry, Problem, Sides, Window
 from advrisk.runtime.arrays import Array, row_chunks
-from advrisk.search import edge_gauges, pairs_conflict
+from advrisk.search import edge_gauges, pairs_conflict, sampled_density
 from advrisk.solvers.bitrows import BitGraph
 from advrisk.solvers.graph import Graph
 from advrisk.solvers.implicit import ImplicitGraph
@@ -34,12 +35,16 @@ class _Gauged:
         lists, points = graph.as_lists(), (geometry.take(graph.left), geometry.take(graph.right))
         return cls(graph, lists, *edge_gauges(*points, lists.starts, lists.targets, window))
 
-    def at(self, share: float, geometry: Geometry, window: Window) -> Graph:
+    def at(self, share: float, geometry: Geometry, window: Window) -> Graph | None:
+        """The edges within a smaller window, or None if a fresh search would be faster."""
         # The tie rule's allowance does not shrink in proportion, so the rule itself decides
         # every edge that is near the limit.
         doubt, lists = self.error + 2.5 * MAX_ALLOWANCE, self.lists
         chosen = self.gauges <= share * (1 + doubt) + 1e-15
-        near = np.flatnonzero(chosen & (self.gauges >= share * (1 - doubt) - 1e-15))
+        near = chosen & (self.gauges >= share * (1 - doubt) - 1e-15)
+        if np.count_nonzero(near) > max(10_000, len(lists.left) * len(lists.right) // 256):
+            return None
+        near = np.flatnonzero(near)
         left = lists.left[np.searchsorted(lists.starts, near, side="right") - 1]
         right = lists.right[lists.targets[near]]
         for chunk in row_chunks(len(near), geometry.dimension):
@@ -51,7 +56,7 @@ class _Gauged:
 class Sweep:
     """The conflicts under `top` times a problem's threat, from which smaller ones are read off.
 
-    Class pairs whose edges do not fit in memory are searched again at each factor.
+    Edges that do not fit in memory, or are too many to sift quickly, are searched for each time.
     """
 
     def __init__(self, problem: Problem, merged: Merged, resources: Resources, top: float) -> None:
@@ -59,31 +64,33 @@ class Sweep:
         self._shared: dict[Sides, _Gauged | ImplicitGraph] = {}
         geometry, room = problem.geometry, resources.memory // 2
         refuse_dense_classes(problem, merged, resources, top)
+        # Sifting an edge costs the same in any dimension, and searching a pair does not.
+        densest = 0.05 + geometry.dimension / (2000 if geometry.reach.is_box else 500)
         for sides in geometry.all_sides:
-            graph = class_graph(problem, merged.class_rows, sides, resources, top)
-            if not (len(graph.left) and len(graph.right)):
+            (left, right), window = sides.rows(merged.class_rows), geometry.window(sides, top)
+            if not (pairs := len(left) * len(right)):
                 continue
-            if isinstance(graph, ImplicitGraph):
-                self._shared[sides] = graph
-            elif isinstance(graph, BitGraph | ListGraph):
-                size = _BYTES_PER_EDGE * graph.count()
-                size += graph.rows.nbytes if isinstance(graph, BitGraph) else 0
-                points = (len(graph.left) + len(graph.right)) * geometry.dimension
-                if size + points * np.dtype(geometry.dtype).itemsize <= room:
-                    self._shared[sides] = _Gauged.of(graph, geometry, geometry.window(sides, top))
-                    room -= size
+            edges = pairs * sampled_density(geometry, left, right, window)
+            size = (len(left) + len(right)) * geometry.dimension * np.dtype(geometry.dtype).itemsize
+            size += min(pairs / 8, 4 * edges) + _BYTES_PER_EDGE * edges
+            worth_it = size <= room and edges <= max(densest * pairs, 1e5)
+            if worth_it or tree_is_faster(pairs, window):
+                graph = conflict_graph(geometry, left, right, window, resources)
+                if isinstance(graph, ImplicitGraph):
+                    self._shared[sides] = graph
+                elif worth_it and isinstance(graph, BitGraph | ListGraph):
+                    self._shared[sides] = _Gauged.of(graph, geometry, window)
+                    room -= int(size)
 
     def solve(self, factor: float, smaller: Solution | None = None) -> Solution:
         geometry = self.problem.geometry
 
         def graph_of(sides: Sides) -> Graph:
-            shared = self._shared.get(sides)
-            if shared is None:
-                return class_graph(
-                    self.problem, self.merged.class_rows, sides, self.resources, factor
-                )
+            shared, window = self._shared.get(sides), geometry.window(sides, factor)
             if isinstance(shared, ImplicitGraph):
-                return replace(shared, window=geometry.window(sides, factor))
-            return shared.at(factor / (self.top or 1), geometry, geometry.window(sides, factor))
+                return replace(shared, window=window)
+            sifted = shared and shared.at(factor / (self.top or 1), geometry, window)
+            rows = sides.rows(self.merged.class_rows)
+            return sifted or conflict_graph(geometry, *rows, window, self.resources)
 
         return solve_graphs(self.problem, self.merged, graph_of, self.resources, smaller)

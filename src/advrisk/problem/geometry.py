@@ -60,6 +60,7 @@ class Geometry:
         reach: The threat before the tie rule, in these coordinates.
         rounding: What the tie rule adds, by coordinate.
         groups: Rows can conflict only within a group; None if there is just one.
+        extremes: The least and the greatest value of each coordinate.
     """
 
     values: Array
@@ -67,6 +68,7 @@ class Geometry:
     reach: Reach
     rounding: Array
     groups: Array | None
+    extremes: tuple[Array, Array]
     columns: Array | None = None
     origin: Array | None = None
     stretch: Array | float | None = None
@@ -131,7 +133,8 @@ def make_geometry(features: Features, stated: Reach, groups: Array | None) -> Ge
     values, rounding = features.values, features.rounding
     if values.shape[1] == 0:
         still = Reach(math.inf, *np.zeros((2, len(stated.up), 1)))
-        return Geometry(np.zeros((len(values), 1), np.uint8), np.uint8, still, np.zeros(1), groups)
+        zero, points = np.zeros(1), np.zeros((len(values), 1), np.uint8)
+        return Geometry(points, np.uint8, still, zero, groups, (zero, zero))
     axes = stated.up.max(axis=0)
     if not stated.is_box and (axes != axes[0]).any():
         return _rounded(features, stated, groups)
@@ -140,14 +143,19 @@ def make_geometry(features: Features, stated: Reach, groups: Array | None) -> Ge
         source, unit = pixels
         rounding = rounding * unit * stated.is_box
         stretch = unit if source is values and unit != 1 else None
-        return Geometry(source, np.uint8, stated.scaled(unit), rounding, groups, stretch=stretch)
+        reach, ends = (
+            stated.scaled(unit),
+            (np.rint(features.low * unit), np.rint(features.high * unit)),
+        )
+        return Geometry(source, np.uint8, reach, rounding, groups, ends, stretch=stretch)
     sizes = np.abs(np.concatenate([stated.up.ravel(), stated.down.ravel()]))
     narrow = (
         np.can_cast(values.dtype, np.float32)
         and max(-features.low.min(), features.high.max(), sizes.max()) < _FLOAT32_RANGE
         and sizes[sizes > 0].min(initial=1) > 1 / _FLOAT32_RANGE
     )
-    return Geometry(values, np.float32 if narrow else np.float64, stated, rounding, groups)
+    dtype = np.float32 if narrow else np.float64
+    return Geometry(values, dtype, stated, rounding, groups, (features.low, features.high))
 
 
 def _rounded(features: Features, stated: Reach, groups: Array | None) -> Geometry:
@@ -160,7 +168,8 @@ def _rounded(features: Features, stated: Reach, groups: Array | None) -> Geometr
     stretch = 1 / axes[moving]
     reach, rounding = Reach(stated.p, radii, radii), features.rounding[moving] * stretch
     origin = features.low[moving]
-    return Geometry(values, np.float64, reach, rounding, groups, moving, origin, stretch)
+    ends = 0 * origin, (features.high[moving] - origin) * stretch
+    return Geometry(values, np.float64, reach, rounding, groups, ends, moving, origin, stretch)
 
 
 def _pixels(features: Features) -> tuple[Array, int] | None:

@@ -73,8 +73,13 @@ def plan_search(
     work = len(left) * len(right) * geometry.dimension
     with serial_blas():
         sample = np.concatenate(samples)
-        sieve = DeviceFilter.fit(sample, window, device) if device else _fit(samples, window, work)
-        direction = _direction(sample, window)
+        sieve: Filter
+        if window.p == math.inf:
+            sieve = WindowFilter.fit(sample, window, geometry.extremes)
+            direction = 1.0 * (np.arange(geometry.dimension) == sieve.order[0])
+        else:
+            sieve, direction = _ball_filter(samples, window, work), _direction(sample, window)
+        sieve = DeviceFilter.fit(sample, window, device) if device else sieve
         keys = [_keys(geometry, rows, direction) for rows in (left, right)]
     slack = max(error for _, error in keys)
     # Along a direction of dual norm 1 (for a box, one column) a conflict keeps within the window.
@@ -111,11 +116,9 @@ def _sample(rows: Array, size: int) -> Array:
     return np.random.default_rng(0).choice(rows, min(size, len(rows)), replace=False)
 
 
-def _fit(samples: list[Array], window: Window, work: float) -> Filter:
+def _ball_filter(samples: list[Array], window: Window, work: float) -> Filter:
     sample, p = np.concatenate(samples), window.p
     n_columns = sample.shape[1]
-    if p == math.inf:
-        return WindowFilter.fit(sample, window)
     # Any other ball lies inside an l1 or l2 ball, which is searched in its place.
     outer = 1 if p < 1.3 else 2
     frame = Frame.around(sample, window.radius * n_columns ** max(0, 1 / outer - 1 / p))
@@ -133,10 +136,6 @@ def _fit(samples: list[Array], window: Window, work: float) -> Filter:
 
 
 def _direction(sample: Array, window: Window) -> Array:
-    direction = np.zeros(sample.shape[1])
-    if window.p == math.inf:
-        direction[WindowFilter.fit(sample, window).order[0]] = 1
-        return direction
     leading: Array = principal_directions(standardised(sample[::4]), 1, rounds=6)[:, 0].astype(
         float
     )

@@ -10,6 +10,7 @@ from advrisk.runtime.jit import kernel
 from advrisk.search.filters import Filter
 
 _WORDS = 8
+_WORTH_A_SECOND_PASS = 0.03  # the share of doubtful pairs whose direct checks cost as much
 _ONE = np.uint64(1)
 
 
@@ -17,27 +18,29 @@ _ONE = np.uint64(1)
 class WindowFilter(Filter):
     """Values are coded as bytes by a monotone map, so a window of values is one of codes.
 
-    Bytes are their own codes, and are decided here. For floats, what passes is doubtful.
+    Bytes are their own codes, and are decided here. Floats are sure only if their codes lie
+    strictly inside; codes 0 and 255 are kept for window ends beyond all the data.
     """
 
     window: Window
     origin: Array
     steps: Array  # codes in one unit of each column
+    extremes: tuple[Array, Array]
     order: Array  # the columns, those that rule out most pairs first
     decides: bool
 
     tile_shape = (4096, 64 * _WORDS)
 
     @classmethod
-    def fit(cls, sample: Array, window: Window) -> "WindowFilter":
+    def fit(cls, sample: Array, window: Window, extremes: tuple[Array, Array]) -> "WindowFilter":
         ranked = np.sort(sample[:: -(-len(sample) // 256)].T.astype(float), axis=1)
         outliers = ranked.shape[1] // 128
         low, high = ranked[:, outliers], ranked[:, -1 - outliers]
         widths = window.below + window.above
         spread = np.abs(ranked - ranked.mean(axis=1, keepdims=True)).mean(axis=1)
         rulings = spread / np.maximum(widths, 1e-9 * spread + 1e-300)
-        steps = 255 / np.maximum(high - low, np.maximum(widths, 1e-300))
-        return cls(window, low, steps, np.argsort(-rulings), sample.dtype == np.uint8)
+        steps = 254 / np.maximum(high - low, np.maximum(widths, 1e-300))
+        return cls(window, low, steps, extremes, np.argsort(-rulings), sample.dtype == np.uint8)
 
     def summarise(self, points: Array, left: bool) -> tuple[Array, ...]:
         return tuple(map(np.asfortranarray, self._codes(points, left)))
@@ -49,31 +52,42 @@ class WindowFilter(Filter):
                 return (points,)
             below, above = (np.minimum(side, 255).astype(np.uint8) for side in self.window[1:])
             return np.maximum(points, below) - below, np.minimum(points, 255 - above) + above
-        # The rule rounds z - x; widening by a few units in the last place covers that.
-        shifts = [-self.window.below, self.window.above] if left else [np.zeros_like(self.origin)]
-        return tuple(_code(points, s * (1 + 2.0**-50), self.origin, self.steps) for s in shifts)
+        # The rule rounds z - x, so the outer window is a hair wider and the inner one narrower.
+        ends = -self.window.below, self.window.above
+        shifts = [end * (1 + hair) for hair in (2.0**-50, -(2.0**-50)) for end in ends]
+        coding = self.origin, self.steps, *self.extremes
+        return tuple(_code(points, shift, coding) for shift in (shifts if left else [0 * ends[1]]))
 
     def sift(
         self, left: tuple[Array, ...], right: tuple[Array, ...], sure: Array, doubtful: Array
     ) -> None:
-        lows, highs, codes = (np.ascontiguousarray(part.T) for part in (*left, *right))
-        passed = _intersect(lows, highs, codes, self.order)
-        (sure if self.decides else doubtful)[:] = passed[:, : sure.shape[1]]
+        codes = np.ascontiguousarray(right[0].T)
+
+        def passing(ends: tuple[Array, ...], inset: int) -> Array:
+            lows, highs = (np.ascontiguousarray(end.T) for end in ends)
+            return _intersect(lows, highs, np.uint64(inset), codes, self.order)[:, : sure.shape[1]]
+
+        (sure if self.decides else doubtful)[:] = passing(left[:2], 0)
+        if np.bitwise_count(doubtful).sum() > _WORTH_A_SECOND_PASS * 64 * doubtful.size:
+            sure[:] = passing(left[2:], 1)
+            doubtful &= ~sure
 
 
 @kernel
-def _code(points: Array, shift: Array, origin: Array, steps: Array) -> Array:
+def _code(points: Array, shift: Array, coding: tuple[Array, ...]) -> Array:
+    origin, steps, least, greatest = coding
     codes = np.empty(points.shape, np.uint8)
     for row in range(len(points)):
         values, line = points[row], codes[row]
         for at in range(len(values)):
-            code = (values[at] + shift[at] - origin[at]) * steps[at]
-            line[at] = np.int32(min(max(code, 0.0), 255.0))
+            value = values[at] + shift[at]
+            code = np.int32(min(max((value - origin[at]) * steps[at], 1.0), 254.0))
+            line[at] = code - (value < least[at]) + (value > greatest[at])
     return codes
 
 
 @kernel
-def _intersect(lows: Array, highs: Array, codes: Array, order: Array) -> Array:
+def _intersect(lows: Array, highs: Array, inset: np.uint64, codes: Array, order: Array) -> Array:
     """Bit rows of the pairs whose codes all fit. The arguments have a row for each column."""
     passed = np.full((lows.shape[1], _WORDS), ~np.uint64(0))
     alive, n_alive = np.arange(lows.shape[1]).astype(np.uint32), lows.shape[1]
@@ -88,9 +102,9 @@ def _intersect(lows: Array, highs: Array, codes: Array, order: Array) -> Array:
         survivors = np.uint64(0)
         for at in range(n_alive):
             row, anything = alive[at], np.uint64(0)
-            low, high = lows[column, row], highs[column, row] + _ONE
+            low, high = lows[column, row] + inset, highs[column, row] + _ONE - inset
             for word in range(_WORDS):
-                kept = passed[row, word] & (below[high, word] ^ below[low, word])
+                kept = passed[row, word] & below[high, word] & ~below[low, word]
                 passed[row, word] = kept
                 anything |= kept
             alive[survivors] = row
