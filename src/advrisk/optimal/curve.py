@@ -116,7 +116,7 @@ def risk_curve(
     client: Any = None,
     device: Any = None,
 ) -> RiskCurve:
-    """The floor at many radii, with the pair search and the flow shared among them.
+    """The floor at many radii, with the pair search shared among them.
 
     Args:
         eps: The radii. By default, 20 from the first conflict to where the floor stops rising.
@@ -149,11 +149,10 @@ def solve_curve(
     asked = _default_radii(problem, merged, resources) if eps is None else _read_radii(eps)
     factors, position = np.unique(asked, return_inverse=True)
     table = np.full((len(factors), 3), problem.constant_risk)
-    sweep, solution = Sweep(problem, merged, resources, factors[-1]), None
+    sweep = Sweep(problem, merged, resources, factors[-1])
     with progress("Tracing the curve", len(factors)) as advance:
         for at, factor in enumerate(factors):
-            solution = sweep.solve(factor, solution)
-            best = OptimalRisk(problem, solution, resources)
+            best = OptimalRisk(problem, sweep.solve(factor), resources)
             table[at] = best.lower, best.upper, best.surrogate_risk(loss) if loss else 0
             if loss is None and best.lower == problem.constant_risk:
                 break

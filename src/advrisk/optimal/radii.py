@@ -76,10 +76,10 @@ def first_reaching(
             if high - low <= _RESOLUTION * high:
                 break
             factor = (low + high) / 2 if step % 4 < 3 else high * (1 - _RESOLUTION / 2)
-            if reaches(solution := sweep.solve(factor, below), factor):
+            if reaches(solution := sweep.solve(factor), factor):
                 high, above = factor, solution
             else:
-                low, below = factor, solution
+                low = factor
             advance(1)
     return _largest_gauge(problem, above) if len(problem.classes) == 2 else high
 
@@ -104,10 +104,8 @@ def last_rise(problem: Problem, merged: Merged, resources: Resources, start: flo
         low, high, below, above = _grow(problem, merged, resources, enough, start)
     while below is not None and high - low > (high - start) / 10 and high > low * 1.02:
         middle = (low + high) / 2
-        if enough(solution := solve_at(problem, merged, resources, middle, below), middle):
-            high = middle
-        else:
-            low, below = middle, solution
+        reached = enough(solve_at(problem, merged, resources, middle), middle)
+        low, high = (low, middle) if reached else (middle, high)
     return high
 
 
@@ -125,7 +123,7 @@ def _grow(
     widest, low, below = _widest(problem), 0.0, None
     factor = min(start, widest)
     while True:
-        solution = solve_at(problem, merged, resources, factor, below)
+        solution = solve_at(problem, merged, resources, factor)
         if enough(solution, factor):
             return low, factor, below, solution
         if factor >= widest:

@@ -10,7 +10,7 @@ from advrisk.optimal.resources import Resources
 from advrisk.optimal.two_classes import TwoClasses
 from advrisk.problem import Problem, Sides
 from advrisk.runtime.arrays import Array
-from advrisk.solvers.flow import NO_ARCS, max_flow
+from advrisk.solvers.flow import max_flow
 from advrisk.solvers.graph import Graph
 
 Solution = TwoClasses | ManyClasses
@@ -25,30 +25,18 @@ def class_graph(
 
 
 def solve_at(
-    problem: Problem,
-    merged: Merged,
-    resources: Resources,
-    factor: float = 1.0,
-    smaller: Solution | None = None,
+    problem: Problem, merged: Merged, resources: Resources, factor: float = 1.0
 ) -> Solution:
     """Search and solve under `factor` times the threat."""
     refuse_dense_classes(problem, merged, resources, factor)
     graph_of = partial(class_graph, problem, merged.class_rows, resources=resources, factor=factor)
-    return solve_graphs(problem, merged, graph_of, resources, smaller)
+    return solve_graphs(problem, merged, graph_of, resources)
 
 
 def solve_graphs(
-    problem: Problem,
-    merged: Merged,
-    graph_of: Callable[[Sides], Graph],
-    resources: Resources,
-    smaller: Solution | None = None,
+    problem: Problem, merged: Merged, graph_of: Callable[[Sides], Graph], resources: Resources
 ) -> Solution:
-    """`smaller`, the solution under a smaller threat, gives the flow a start."""
     if len(problem.classes) > 2:
         return solve_many(problem, merged, graph_of, resources)
-    graph, start = (
-        graph_of(problem.geometry.all_sides[0]),
-        smaller.flow.arcs if isinstance(smaller, TwoClasses) else NO_ARCS,
-    )
-    return TwoClasses(problem, merged, graph, max_flow(graph, merged.units, start))
+    graph = graph_of(problem.geometry.all_sides[0])
+    return TwoClasses(problem, merged, graph, max_flow(graph, merged.units))

@@ -82,7 +82,7 @@ class Sweep:
                     self._shared[sides] = _Gauged.of(graph, geometry, window)
                     room -= int(size)
 
-    def solve(self, factor: float, smaller: Solution | None = None) -> Solution:
+    def solve(self, factor: float) -> Solution:
         geometry = self.problem.geometry
 
         def graph_of(sides: Sides) -> Graph:
@@ -93,4 +93,4 @@ class Sweep:
             rows = sides.rows(self.merged.class_rows)
             return sifted or conflict_graph(geometry, *rows, window, self.resources)
 
-        return solve_graphs(self.problem, self.merged, graph_of, self.resources, smaller)
+        return solve_graphs(self.problem, self.merged, graph_of, self.resources)

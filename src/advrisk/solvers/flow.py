@@ -56,19 +56,17 @@ class MaxFlow:
     lean: Array
 
 
-def max_flow(graph: Graph, capacity: Array, start: Arcs = NO_ARCS) -> MaxFlow:
-    """The maximum flow under integer capacities by row, grown from a feasible `start`."""
-    solve = partial(_max_flow, graph, capacity, start)
+def max_flow(graph: Graph, capacity: Array) -> MaxFlow:
+    """The maximum flow under integer capacities by row."""
+    solve = partial(_max_flow, graph, capacity)
     return interruptible(solve) if len(graph.left) > _QUICK_ROWS else solve()
 
 
-def _max_flow(graph: Graph, capacity: Array, start: Arcs) -> MaxFlow:
+def _max_flow(graph: Graph, capacity: Array) -> MaxFlow:
     (forward, backward), stop = graph.sides(), stop_flag()
     excess, spare = capacity[graph.left], capacity[graph.right]
     n_left, n_right = len(excess), len(spare)
-    arcs = _between_vertices(start, graph, len(capacity))
-    np.subtract.at(excess, arcs.left, arcs.amount)
-    np.subtract.at(spare, arcs.right, arcs.amount)
+    arcs = NO_ARCS
 
     def pushed(labels: tuple[Array, Array], active: Array, budget: int, climb: int) -> Arcs:
         pool = Arcs(*(np.concatenate([part, np.empty(budget, np.int64)]) for part in arcs))
@@ -108,13 +106,6 @@ def any_neighbours(graph: Graph, rank: Array) -> Array:
         lowest = _any_neighbours(side, len(sources), rank[targets].astype(np.int32))
         found[sources] = np.append(targets, -1)[lowest]
     return found
-
-
-def _between_vertices(arcs: Arcs, graph: Graph, n_rows: int) -> Arcs:
-    vertex = np.empty((2, n_rows), np.int64)
-    vertex[0, graph.left] = np.arange(len(graph.left))
-    vertex[1, graph.right] = np.arange(len(graph.right))
-    return Arcs(vertex[0, arcs.left], vertex[1, arcs.right], arcs.amount.copy())
 
 
 @kernel
