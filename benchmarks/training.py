@@ -4,6 +4,7 @@ python -m benchmarks.training --groot /path/to/groot-env/bin/python
 """
 
 import argparse
+import atexit
 import json
 import subprocess
 import tempfile
@@ -53,6 +54,7 @@ class Groot:
             command = [self.python, Path(__file__).with_name("training_groot.py")]
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
             self.process = subprocess.Popen(command, text=True, **pipes)
+            atexit.register(self.process.communicate)  # ends its input, and waits for it
         with tempfile.TemporaryDirectory() as folder:
             np.savez(f"{folder}/rows.npz", X=X, y=y)
             job["path"] = f"{folder}/rows.npz"

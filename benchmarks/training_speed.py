@@ -47,7 +47,7 @@ def against_groot(options):
             # The forest gets the better of one process and one for each core.
             theirs = min(
                 groot.fit(X, y, n_jobs=n_jobs, **job)["seconds"]
-                for n_jobs in (None, None, cores(), cores())
+                for n_jobs in (None, cores(), cores())
             )
             ours = seconds_to_fit(make, eps, X, y)
             print_row(name, eps, ours, theirs, theirs / ours)
