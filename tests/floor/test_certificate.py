@@ -1,6 +1,7 @@
 """A certificate passes on its own data, and no forgery or damage gets through."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -109,3 +110,11 @@ def test_pickles_and_newer_formats_are_refused(tmp_path):
     save_archive(tmp_path / "newer", "certificate", 99, {}, {})
     with pytest.raises(ar.InputError, match="Upgrade advrisk"):
         ar.Certificate.load(tmp_path / "newer")
+
+
+def test_a_certificate_of_format_1_opens_whole():
+    stored = ar.Certificate.load(Path(__file__).parent / "stored" / "certificate-1.npz")
+    assert stored.verify([0, 1, 2, 4, 5, 6], list("ppnpnn"), class_weight={"p": 2})
+    assert (stored.lower, stored.source) == (1 / 3, {"label": "y"})
+    assert stored.threat == {"p": ar.Ball(1.5, 2), "n": ar.Ball(0.5, 2)}
+    assert stored.levels.eta.tolist() == [0.8] * 3 + [0.5] * 3
