@@ -93,29 +93,33 @@ def result(folder, kind, pair, method, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--warmed-up-seeds", type=int, default=10, help="for the last method")
     parser.add_argument("--cache", type=Path)
     given = parser.parse_args()
     if given.cache:
         given.cache.mkdir(parents=True, exist_ok=True)
     use_one_thread()
-    print_header("Network", "Classes", *METHODS, *(f"gain over {m}" for m in list(METHODS)[1:]))
+    counts = given.seeds, given.seeds, min(given.seeds, given.warmed_up_seeds)
+    defaults, plain, warmed = METHODS
+    print_header("Network", "Classes", defaults, plain, "gain", warmed, "gain")
     gains, seconds = [], 0
     for kind, pair in product(("MLP", "CNN"), PAIRS):
         runs = [
-            [result(given.cache, kind, pair, m, s) for s in range(given.seeds)] for m in METHODS
+            np.array([result(given.cache, kind, pair, method, seed) for seed in range(count)]).T
+            for method, count in zip(METHODS, counts, strict=True)
         ]
-        accuracy, collapsed, times = np.array(runs).transpose(2, 0, 1)
         cells = [
-            f"{mean:.1f}" + (f" ({count:.0f} collapsed)" if count else "")
-            for mean, count in zip(accuracy.mean(1), collapsed.sum(1), strict=True)
+            f"{accuracy.mean():.1f}" + (f" ({lost.sum():.0f} collapsed)" if lost.any() else "")
+            for accuracy, lost, _ in runs
         ]
-        differences = accuracy[0] - accuracy[1:]
-        errors = differences.std(1, ddof=1) / given.seeds**0.5
-        gains.append(differences.mean(1))
-        cells += [f"{gain:+.1f} ± {e:.1f}" for gain, e in zip(gains[-1], errors, strict=True)]
-        print_row(kind, f"{pair[0]} v {pair[1]}", *cells)
-        seconds += times.sum()
-    print_row("mean", *[""] * 4, *(f"{gain:+.1f}" for gain in np.mean(gains, axis=0)))
+        over_plain, over_warmed = (runs[0][0, : run.shape[1]] - run[0] for run in runs[1:])
+        gains.append((over_plain.mean(), over_warmed.mean()))
+        gain = f"{over_plain.mean():+.1f} ± {over_plain.std(ddof=1) / given.seeds**0.5:.1f}"
+        classes = f"{pair[0]} v {pair[1]}"
+        print_row(kind, classes, *cells[:2], gain, cells[2], f"{over_warmed.mean():+.1f}")
+        seconds += sum(run[2].sum() for run in runs)
+    over_plain, over_warmed = np.mean(gains, axis=0)
+    print_row("mean", "", "", "", f"{over_plain:+.1f}", "", f"{over_warmed:+.1f}")
     print(f"\n{seconds / 60:.0f} minutes of one core")
 
 

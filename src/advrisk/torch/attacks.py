@@ -130,11 +130,8 @@ def _descend(
     margin, heading = gauge.measure(point), gauge.slope()
     if not (moving := heading.abs().amax(1) > 0).all():
         heading = torch.where(moving[:, None], heading, region.random_slope(generator))
-    start, stride, n_rows = (
-        margin,
-        torch.full_like(margin, _SHORT_STRIDE if run % 2 else 1),
-        len(point),
-    )
+    start, n_rows = margin, len(point)
+    stride = torch.full_like(margin, _SHORT_STRIDE if run % 2 else 1)
     best, lowest = point, margin.nan_to_num(math.inf, math.inf, -math.inf)
     rows, settled = torch.arange(n_rows, device=point.device), []
     patience = max(1, round(_PATIENCE * steps)) * (1 if region.axes is None else 2)
