@@ -60,9 +60,11 @@ def reading_cases(folder):
 def reading(folder):
     print_header("File", "polars (s)", "read_table (s)", "Ratio")
     for name, path, bare in reading_cases(folder):
-        theirs, frame = best_time(partial(bare, path), repeats=7, budget=3)
-        ours, read = best_time(partial(read_table, path), repeats=7, budget=3)
-        assert read.X.equals(frame.drop("label"))
+        assert read_table(path).X.equals(bare(path).drop("label"))
+        # In turns, so that a slow moment of the machine falls on both.
+        readers = partial(bare, path), partial(read_table, path)
+        turns = [[best_time(read, 2, budget=0.5)[0] for read in readers] for _ in range(4)]
+        theirs, ours = np.min(turns, axis=0).tolist()
         print_row(name, theirs, ours, ours / theirs)
 
 
@@ -77,7 +79,7 @@ def commands(folder, n_rows):
         f"floor {threat} --report floor.html",
         "verify proof.npz data.csv",
         f"curve {shape}",
-        f"train {threat} --output model.npz",
+        f"train {shape} --eps 0.1 --output model.npz",  # at 0.3 the best model is nearly constant
         "audit model.npz data.csv",
         "audit model.npz data.csv --report audit.html",
     ]
