@@ -84,7 +84,7 @@ class ManyClasses:
         ).arcs
         lost = np.zeros((size, size))
         np.add.at(lost, (y[left[arcs.left] // size], left[arcs.left] % size), arcs.amount)
-        totals = np.bincount(y, self.problem.units, size)
+        totals = self.problem.class_units()
         return np.asarray((lost + lost.T) / np.maximum(totals + totals[:, None], 1))
 
 

@@ -90,7 +90,7 @@ def last_rise(problem: Problem, merged: Merged, resources: Resources, start: flo
     With many classes that would need exact covers of dense graphs. A factor is returned at which
     the pairwise bound, which cannot pass 1/2, is within a fifth of its own limit.
     """
-    totals = [int(merged.units[rows].sum()) for rows in merged.class_rows]
+    totals = problem.class_units().tolist()
     mark: float = sum(totals) - max(totals)
     if len(totals) > 2:
         mark, resources = 0.8 * min(mark, sum(totals) / 2), replace(resources, seconds=0)

@@ -85,19 +85,13 @@ class OptimalRisk(Displayable):
     @property
     def by_class(self) -> dict[Any, dict[str, float]]:
         """For each label: its rows, its weight, and the share of it that `classifier()` loses."""
-        problem, size = self.problem, len(self.problem.classes)
-        counts, lost = (
-            np.bincount(problem.y, None, size),
-            np.bincount(problem.y, problem.weights * self.cover, size),
-        )
+        problem = self.problem
+        counts = np.bincount(problem.y, minlength=len(problem.classes))
+        errors = problem.class_units(self.cover) / np.maximum(problem.class_units(), 1)
         return {
-            label: {
-                "rows": int(count),
-                "weight": float(weight),
-                "error": float(error / (weight or 1)),
-            }
+            label: {"rows": int(count), "weight": float(weight), "error": float(error)}
             for label, count, weight, error in zip(
-                problem.class_names, counts, problem.class_weights, lost, strict=True
+                problem.class_names, counts, problem.class_weights, errors, strict=True
             )
         }
 

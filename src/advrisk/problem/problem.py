@@ -86,15 +86,21 @@ class Problem:
         counted = self.units > 0
         return [np.flatnonzero(counted & (self.y == code)) for code in range(len(self.classes))]
 
+    def class_units(self, rows: Array | bool = True) -> Array:
+        """The integer weight of each class, or of its rows in a mask."""
+        totals = np.zeros(len(self.classes), np.int64)
+        np.add.at(totals, self.y, self.units * rows)
+        return totals
+
     @cached_property
     def class_weights(self) -> Array:
         """Each class's share of the weight."""
-        return np.bincount(self.y, self.weights, len(self.classes))
+        return np.asarray(self.class_units() / self.units.sum())
 
     @property
     def constant_risk(self) -> float:
         """The error of always predicting the heaviest class."""
-        return self.share(self.y != self.class_weights.argmax())
+        return self.share(self.y != self.class_units().argmax())
 
     @property
     def is_weighted(self) -> bool:

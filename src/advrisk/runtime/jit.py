@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from advrisk.runtime.progress import excuse_pause
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -71,7 +73,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
             )
 
     def on_end(self, ended: Any) -> None:
-        pass
+        excuse_pause()
 
 
 event.register("numba:compile", _CompileNotice())

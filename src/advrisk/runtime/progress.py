@@ -7,6 +7,14 @@ from contextlib import contextmanager
 
 QUIET_SECONDS = 2.0
 
+_excused_until = 0.0
+
+
+def excuse_pause() -> None:
+    """The time up to now went on something that has its own notice, such as compiling."""
+    global _excused_until
+    _excused_until = time.monotonic()
+
 
 @contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
@@ -18,14 +26,14 @@ def progress(description: str, total: float | None = None) -> Iterator[Callable[
         done += amount
         if bar is not None:
             bar.update(amount)
-        elif time.monotonic() - started > QUIET_SECONDS:
+        elif time.monotonic() - max(started, _excused_until) > QUIET_SECONDS:
             from tqdm import tqdm
 
             bar = tqdm(
                 desc=description,
                 total=total,
                 initial=done,
-                leave=False,
+                leave=not sys.stderr.isatty(),  # in a log, end the line
                 mininterval=0.2 if sys.stderr.isatty() else 5.0,
                 bar_format="{l_bar}{bar}| {remaining} left" if total else "{desc}: step {n:.0f}",
             )
