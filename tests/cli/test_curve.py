@@ -35,9 +35,8 @@ def test_a_range_with_a_loss_as_a_table(data, tmp_path):
 
 def test_the_default_range_and_the_largest_eps(data):
     found = run("curve", data, "--norm", "inf", "--max-error", "30%", "--json").json
-    assert [found["eps"][0], found["eps"][-1], found["largest_eps"]] == pytest.approx(
-        [0.5, 1.5, 1.5]
-    )
+    assert [found["eps"][0], found["largest_eps"]] == pytest.approx([0.5, 1.5])
+    assert found["risk"][-1] == found["constant_risk"]
     assert run("curve", data, "--norm", 1, "--max-error", 0.5, "--json").json["largest_eps"] is None
 
 

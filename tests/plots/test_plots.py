@@ -51,7 +51,7 @@ def test_a_projection_links_the_rows_that_are_given_up(ax, columns):
 
 def test_class_bars_are_shares_of_each_class(ax):
     ar.optimal_risk(X, y, 0.5, 2, sample_weight=[1, 2, 3, 1, 1]).plot("classes", ax=ax)
-    assert [bar.get_width() for bar in labelled(ax)["always lost"]] == [0.25, 0]
+    assert [bar.get_width() for bar in labelled(ax)["always lost"]] == pytest.approx([0.25, 0])
 
 
 def test_a_curve_places_audits_at_their_own_radius(ax):
