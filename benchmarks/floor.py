@@ -33,8 +33,8 @@ def compare(title, cases, ours=our_floor, theirs=peers.floor):
     ratios = []
     for name, (X, y), eps, p in cases:
         ours(X, y, eps, p)
-        seconds, memory, answer = measure(partial(ours, X, y, eps, p), repeats=5, budget=2)
-        slow, more_memory, other = measure(partial(theirs, X, y, eps, p), budget=3)
+        seconds, memory, answer = measure(partial(ours, X, y, eps, p), repeats=25, budget=1)
+        slow, more_memory, other = measure(partial(theirs, X, y, eps, p), repeats=25, budget=2)
         ratios.append(slow / seconds)
         same = "same" if np.allclose(answer, other, rtol=0, atol=1e-9) else f"{other:.10g}"
         row = f"{name}, l{p:g} {np.max(eps):g}", f"{answer:.10g}", seconds, round(memory)

@@ -19,6 +19,7 @@ from advrisk.runtime.arrays import Array
 from advrisk.runtime.display import Displayable
 from advrisk.runtime.errors import InputError, LimitError
 from advrisk.runtime.progress import progress
+from advrisk.runtime.threads import thread_imap
 from advrisk.threats import threat_to_json
 from advrisk.threats.parsing import parse_amount
 
@@ -150,11 +151,16 @@ def solve_curve(
     factors, position = np.unique(asked, return_inverse=True)
     table = np.full((len(factors), 3), problem.constant_risk)
     sweep = Sweep(problem, merged, resources, factors[-1])
+
+    def figures(factor: float) -> tuple[float, float, float]:
+        best = OptimalRisk(problem, sweep.solve(factor), resources)
+        return best.lower, best.upper, best.surrogate_risk(loss) if loss else 0
+
+    each = thread_imap if sweep.can_solve_side_by_side else map
     with progress("Tracing the curve", len(factors)) as advance:
-        for at, factor in enumerate(factors):
-            best = OptimalRisk(problem, sweep.solve(factor), resources)
-            table[at] = best.lower, best.upper, best.surrogate_risk(loss) if loss else 0
-            if loss is None and best.lower == problem.constant_risk:
+        for at, found in enumerate(each(figures, factors.tolist())):
+            table[at] = found
+            if loss is None and found[0] == problem.constant_risk:
                 break
             advance(1)
     # The floor never falls, so a bound at one radius also holds at its neighbours.

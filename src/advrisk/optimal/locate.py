@@ -74,6 +74,7 @@ class Locator:
         widths, spans = (reach.down + reach.up).max(axis=0), features.high - features.low
         unit = np.where(widths > 0, widths, np.where(spans > 0, spans / 100, 1))
         groups = np.zeros(len(self.values), int) if self.groups is None else self.groups
+        method = "kd_tree" if len(unit) <= 6 else "brute"  # its own choice keeps the tree to 15
         for group in np.unique(groups[new]):
             alike, asked = rows[groups[rows] == group], groups[new] == group
             alike = alike if len(alike) else rows
@@ -81,7 +82,7 @@ class Locator:
                 known, queries = (
                     (self.values[at] - features.low) / unit for at in (alike, new[asked])
                 )
-                search = NearestNeighbors(n_neighbors=1).fit(known)
+                search = NearestNeighbors(n_neighbors=1, algorithm=method).fit(known)
                 alike = alike[search.kneighbors(queries, return_distance=False)[:, 0]]
             found[asked] = alike if len(unit) else alike[0]
         return found

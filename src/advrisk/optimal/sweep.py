@@ -11,11 +11,12 @@ from advrisk.optimal.resources import Resources
 from advrisk.optimal.solving import Solution, solve_graphs
 from advrisk.problem import Geometry, Problem, Sides, Window
 from advrisk.runtime.arrays import Array, row_chunks
+from advrisk.runtime.threads import cores
 from advrisk.search import edge_gauges, pairs_conflict, sampled_density
 from advrisk.solvers.bitrows import BitGraph
 from advrisk.solvers.graph import Graph
 from advrisk.solvers.implicit import ImplicitGraph
-from advrisk.solvers.lists import ListGraph
+from advrisk.solvers.lists import BYTES_PER_EDGE, ListGraph
 from advrisk.threats.reach import MAX_ALLOWANCE
 
 _BYTES_PER_EDGE = 16
@@ -41,15 +42,16 @@ class _Gauged:
         # every edge that is near the limit.
         doubt, lists = self.error + 2.5 * MAX_ALLOWANCE, self.lists
         chosen = self.gauges <= share * (1 + doubt) + 1e-15
-        near = chosen & (self.gauges >= share * (1 - doubt) - 1e-15)
+        near = self.gauges >= share * (1 - doubt) - 1e-15
+        near &= chosen
         if np.count_nonzero(near) > max(10_000, len(lists.left) * len(lists.right) // 256):
             return None
-        near = np.flatnonzero(near)
-        left = lists.left[np.searchsorted(lists.starts, near, side="right") - 1]
-        right = lists.right[lists.targets[near]]
-        for chunk in row_chunks(len(near), geometry.dimension):
+        edges = np.flatnonzero(near)
+        left = lists.left[np.searchsorted(lists.starts, edges, side="right") - 1]
+        right = lists.right[lists.targets[edges]]
+        for chunk in row_chunks(len(edges), geometry.dimension):
             points = geometry.take(left[chunk]), geometry.take(right[chunk])
-            chosen[near[chunk]] = pairs_conflict(*points, window)
+            chosen[edges[chunk]] = pairs_conflict(*points, window)
         return self.graph.select(chosen)
 
 
@@ -71,7 +73,9 @@ class Sweep:
             if not (pairs := len(left) * len(right)):
                 continue
             edges = pairs * sampled_density(geometry, left, right, window)
-            size = (len(left) + len(right)) * geometry.dimension * np.dtype(geometry.dtype).itemsize
+            size: float = (
+                (len(left) + len(right)) * geometry.dimension * np.dtype(geometry.dtype).itemsize
+            )
             size += min(pairs / 8, 4 * edges) + _BYTES_PER_EDGE * edges
             worth_it = size <= room and edges <= max(densest * pairs, 1e5)
             if worth_it or tree_is_faster(pairs, window):
@@ -81,6 +85,19 @@ class Sweep:
                 elif worth_it and isinstance(graph, BitGraph | ListGraph):
                     self._shared[sides] = _Gauged.of(graph, geometry, window)
                     room -= int(size)
+
+    @property
+    def can_solve_side_by_side(self) -> bool:
+        """Whether one solve for each core fits in memory, with no search left to use the cores."""
+        shared = self._shared.get(self.problem.geometry.all_sides[0])
+        if shared is None or len(self.problem.classes) > 2:
+            return False
+        size = 256 * self.problem.n_rows
+        if isinstance(shared, _Gauged):
+            graph = shared.graph
+            size += graph.count() * (2 if isinstance(graph, BitGraph) else BYTES_PER_EDGE)
+            size += 4 * graph.rows.nbytes if isinstance(graph, BitGraph) else 0
+        return cores() * size <= self.resources.memory // 2
 
     def solve(self, factor: float) -> Solution:
         geometry = self.problem.geometry

@@ -142,9 +142,9 @@ def _distances(
             right_labels[right], queue[tail] = 0, right
             tail += 1
     while head < tail and n_reached < n_left and not stop[0]:
-        right, before = np.int64(queue[head]), n_reached
+        right, before = queue[head], n_reached
         head += 1
-        n_reached = backward.take(right, taken, reached, n_reached)
+        n_reached = backward.take(np.int64(right), taken, reached, n_reached)
         for at in range(before, n_reached):
             left_labels[reached[at]] = right_labels[right]
             arc = first[reached[at]]
