@@ -1,6 +1,7 @@
 """Saved models, rules, treelite and the command."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -132,3 +133,12 @@ def test_train_refuses(options, message, table, tmp_path):
     result = run("train", table, "--eps", 1, "-o", tmp_path / "m.npz", *options)
     assert (result.exit_code, (tmp_path / "m.npz").exists()) == (2, False)
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("kind", ["linear", "tree", "boosting"])
+def test_a_model_of_format_1_opens_whole(kind):
+    model = ar.load_model(Path(__file__).parent / "stored" / f"{kind}-1.npz")
+    X, y = np.arange(40.0)[:, None], np.repeat(["low", "high"], 20)
+    assert (model.predict(X) == y).all()
+    assert model.threat_ == ar.Ball(0.25, "inf")
+    assert model.robust_score(X, y) == 1
