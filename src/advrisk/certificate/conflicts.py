@@ -88,7 +88,7 @@ def _may_conflict(x: Array, x_parts: Array, z: Array, z_parts: Array, window: Wi
         return np.ones(len(x), bool)
     limit = 1 + 64 * size * np.finfo(float).eps
     # The tree cannot split identical points, and would compare each query with all of them.
-    targets = targets[np.argsort(targets @ np.linspace(1, np.pi, targets.shape[1]) ** np.e)]
+    targets = targets[np.argsort(targets @ np.linspace(1, np.pi, targets.shape[1]) ** math.e)]
     distinct = np.append(True, (targets[1:] != targets[:-1]).any(axis=1))
     tree = KDTree(targets[distinct], balanced_tree=False)
     return np.asarray(
