@@ -1,4 +1,5 @@
 import _thread
+import signal
 import threading
 import time
 
@@ -127,6 +128,15 @@ def test_the_search_runs_inside_the_pool():
         np.testing.assert_array_equal(bounds.lower, trees.margin_bounds(problem).lower)
 
 
+@pytest.fixture
+def ctrl_c_is_heard():
+    """A process started in the background inherits a SIGINT that is ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("ctrl_c_is_heard")
 def test_ctrl_c_ends_the_search(hard):
     trees, problem = hard
     threading.Timer(0.2, _thread.interrupt_main).start()
