@@ -56,7 +56,7 @@ def _mnist():
         return images["X"].reshape(-1, 784).astype(float), images["y"] == images["y"].max()
 
 
-def _fashion(negative, positive, rows=4000):
+def _fashion(negative, positive, rows=None):
     X, y = fashion(negative, positive)
     return X[:rows].astype(float), y[:rows] == positive
 
@@ -67,20 +67,27 @@ TABLES = {
     "breast_cancer": _breast_cancer,
     "breast_w": partial(reference_table, "breast_w"),
     "cells": partial(_r_table, "modeldata", "cells", "class", "WS"),
+    "check_times": partial(_r_table, "modeldata", "check_times", "check_time"),
     "churn": partial(_r_table, "modeldata", "mlc_churn", "churn", "yes"),
     "computers": partial(_r_table, "Ecdat", "Computers", "price"),
     "concrete": partial(_r_table, "modeldata", "concrete", "compressive_strength"),
     "credit": partial(_r_table, "modeldata", "credit_data", "Status", "bad"),
+    "deliveries": partial(_r_table, "modeldata", "deliveries", "time_to_delivery"),
     "diabetes": partial(reference_table, "diabetes"),
     "diamonds": partial(_r_table, "ggplot2", "diamonds", "cut", "Ideal"),
     "digits_3v8": partial(_digits, 3, 8),
-    "fashion_2v4": partial(_fashion, 2, 4),
+    "fashion_0v6": partial(_fashion, 0, 6),
+    "fashion_2v4": partial(_fashion, 2, 4, rows=4000),
+    "fashion_7v9": partial(_fashion, 7, 9),
+    "flights": partial(_r_table, "openintro", "nycflights", "arr_delay"),
     "hotel_rates": partial(_r_table, "modeldata", "hotel_rates", "avg_price_per_room"),
     "hpc": partial(_r_table, "modeldata", "hpc_data", "class", "VF"),
     "mnist_3v7": _mnist,
+    "movies": partial(_r_table, "ggplot2movies", "movies", "rating", drop=["budget"]),
     "orange_juice": partial(_r_table, "ISLR", "OJ", "Purchase", "MM"),
     "pima": _pima,
     "spam": _spam,
+    "weather": partial(_r_table, "nycflights13", "weather", "temp", drop=["wind_gust"]),
     "wine": partial(reference_table, "wine_quality"),
 }
 

@@ -14,7 +14,8 @@ class Case(NamedTuple):
         return f"{self.table} {self.eps:g}"
 
 
-# The list was fixed before any learner was written. No default was tuned on a "held out" table.
+# Each case was chosen before any model was fitted to it. No default was tuned on a "held out" or
+# "large" table.
 RADII = {
     "hard": {
         "breast_cancer": [0.1],
@@ -46,6 +47,15 @@ RADII = {
         "computers": [0.01, 0.1],
         "hotel_rates": [0.005, 0.05],
         "fashion_2v4": [0.02],
+    },
+    "large": {
+        "check_times": [0.005],
+        "deliveries": [0.005],
+        "flights": [0.005],
+        "movies": [0.005],
+        "weather": [0.005],
+        "fashion_0v6": [0.02],
+        "fashion_7v9": [0.02],
     },
 }
 CASES = [
