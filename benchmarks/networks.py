@@ -10,13 +10,11 @@ import torchattacks
 import advrisk as ar
 from advrisk.torch import attack
 from benchmarks.harness import best_time, geometric_mean, print_header, print_row
-from benchmarks.networks_training import THREAT, images, train, use_one_thread
+from benchmarks.networks_training import PAIRS, THREAT, images, train, use_one_thread
 
 MODELS = {
-    "MLP, 0 v 6": ("MLP", (0, 6)),
-    "CNN, 2 v 6": ("CNN", (2, 6)),
-    "MLP, 10 classes": ("MLP", tuple(range(10))),
-}
+    f"{kind}, {pair[0]} v {pair[1]}": (kind, pair) for kind in ("MLP", "CNN") for pair in PAIRS
+} | {"MLP, 10 classes": ("MLP", tuple(range(10)))}
 BUDGETS = {"inf": 0.1, "2": 1.5}
 STEP_COUNTS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50)
 ROWS, BATCH = 1000, 250

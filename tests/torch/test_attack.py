@@ -61,12 +61,13 @@ def test_every_form_of_logits_and_labels_gives_one_answer():
         assert torch.equal(attack(base, x, labels, **PIXELS), expected)
 
 
+@pytest.mark.parametrize("steps", [3, 30])
 @pytest.mark.parametrize("outputs", [1, 4])
-def test_restarts_keep_the_best_point_of_each_row(outputs):
+def test_restarts_keep_the_best_point_of_each_row(outputs, steps):
     model, (x, y) = cnn(outputs).eval(), batch(max(2, outputs))
     found = [
-        margins(model, attack(model, x, y, eps=0.3, norm="inf", steps=3, restarts=restarts), y)
-        for restarts in (1, 2, 5)
+        margins(model, attack(model, x, y, eps=0.3, norm="inf", steps=steps, restarts=n), y)
+        for n in (1, 2, 5)
     ]
     assert (torch.stack([margins(model, x, y), *found]).diff(dim=0) <= 1e-6).all()
     assert (found[2] < found[0] - 1e-4).any()
@@ -90,6 +91,17 @@ def test_stopping_early_breaks_the_same_rows_in_fewer_passes():
     assert 20 < sum(broken[0][0]) < 180
     assert broken[0][0] == broken[1][0]
     assert broken[1][1] < broken[0][1]
+
+
+@pytest.mark.parametrize("stop_early", [False, True])
+def test_spare_steps_find_a_valley_that_lies_against_the_slope(stop_early):
+    # From 0 the margin falls to the right, to 0.05. Only far to the left is it negative.
+    model = Lambda(lambda x: torch.minimum(1.05 - x[:, 0], 2 + 4 * x[:, 0]) + 10 * x[:, 1])
+    x, y = torch.zeros(64, 2), torch.ones(64)
+    x[4:, 1] = 5  # rows that are out of reach
+    threat = {"eps": [1, 0], "norm": "inf", "stop_early": stop_early}
+    assert (model(attack(model, x, y, steps=2, **threat)) > 0).all()
+    assert (model(attack(model, x, y, steps=50, **threat))[:4] < 0).all()
 
 
 def test_a_row_with_no_gradient_at_its_origin_is_still_attacked():

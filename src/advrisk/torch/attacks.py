@@ -1,7 +1,7 @@
 """Descent on the raw margin. A loss may be flat where a row can still be broken; it is not."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -27,8 +27,19 @@ _QUICK_ROUNDS = 2
 # is out of reach if its margin exceeds _REACH, and also what _HORIZON such steps would take off.
 _PATIENCE, _SETTLED, _NEAR, _REACH, _HORIZON = 0.15, 0.2, 0.03, 0.25, 8
 # A pass costs about as much for a few rows as for many. So once under _LAST_SHARE of a batch is
-# left, only rows whose sign is in doubt go on, and under _STRAGGLERS the run winds up.
+# left, only rows whose sign is in doubt go on, and under _STRAGGLERS the run winds up, unless
+# it is counting errors and a row is on course to be one.
 _LAST_SHARE, _STRAGGLERS = 0.5, 0.25
+# A row that is still right by under _CLOSE times its fall may have a lower valley elsewhere. If the
+# first run leaves enough steps (the second figure with `stop_early`), it tries several more starts.
+_CLOSE, _ENOUGH_SPARE, _STARTS = 0.3, (8, 3), 8
+
+
+class _Found(NamedTuple):
+    points: Tensor
+    margins: Tensor
+    falls: Tensor
+    steps_used: int
 
 
 def attack(
@@ -57,7 +68,8 @@ def attack(
         y: Class numbers from 0, booleans, -1 and +1, or one-hot rows.
         eps, norm, threat: As for `optimal_risk`; any l-p ball or box.
         bounds: `(low, high)` for the values of x: numbers, or arrays that broadcast to a row.
-        steps: The most gradient steps in a run; rows leave it as their margins settle.
+        steps: The most gradient steps in a run; rows leave it as their margins settle. Steps
+            that the first run leaves go to fresh starts for the rows that it nearly broke.
         restarts: Runs. The first starts at x; the others start at random points, and with many
             classes aim at one rival class after another.
         stop_early: Spend the steps only on rows that are still right and may yet be broken.
@@ -98,16 +110,30 @@ def search(
 ) -> tuple[Tensor, Tensor]:
     """The best flat point of each row over all runs, and its margin: infinite if never a number."""
     generator = torch.Generator().manual_seed(seed)
-    points, margins = _descend(network, region, codes, steps, 0, stop_early, generator)
+    points, margins, falls, used = _descend(
+        network, region, codes, steps, None, stop_early, generator
+    )
+
+    def restart(rows: Tensor, runs: range, steps: int, stop_early: bool) -> None:
+        """These runs on these rows, side by side in one batch."""
+        if not len(rows):
+            return
+        copies = rows.repeat(len(runs))
+        run = rows.new_tensor(runs).repeat_interleave(len(rows))
+        found = _descend(network, region[copies], codes[copies], steps, run, stop_early, generator)
+        lows, which = found.margins.view(len(runs), -1).min(0)
+        (better,) = (lows < margins[rows]).nonzero(as_tuple=True)
+        margins[rows[better]] = lows[better]
+        points[rows[better]] = found.points[which[better] * len(rows) + better]
+
+    if steps - used >= _ENOUGH_SPARE[stop_early]:
+        close = (~is_wrong(margins, codes) & (margins < _CLOSE * falls)).nonzero()[:, 0]
+        # No batch outgrows the caller's, which is known to fit in memory.
+        starts = min(_STARTS, len(codes) // max(1, len(close)))
+        restart(close, range(1, 1 + starts), steps - used, True)
     for run in range(1, restarts):
         rows = (~(is_wrong(margins, codes) & stop_early)).nonzero()[:, 0]
-        if not len(rows):
-            break
-        found, lows = _descend(
-            network, region[rows], codes[rows], steps, run, stop_early, generator
-        )
-        better = lows < margins[rows]
-        points[rows[better]], margins[rows[better]] = found[better], lows[better]
+        restart(rows, range(run, run + 1), steps, stop_early)
     return points, margins
 
 
@@ -116,22 +142,25 @@ def _descend(
     region: Region,
     codes: Tensor,
     steps: int,
-    run: int,
+    run: Tensor | None,
     stop_early: bool,
     generator: torch.Generator,
-) -> tuple[Tensor, Tensor]:
+) -> _Found:
     """One run: signed steps in a box, or Frank-Wolfe steps in a ball, which need no projection.
 
+    `run` numbers each row's restart, and is None for the run that starts at the rows themselves.
     A stride starts as the whole region, or in every other run short enough not to leap over an
     inner minimum. It shrinks over the run, and whenever a row's margin rises.
     """
-    point = region.random_point(generator) if run else region.origin.clone()
+    point = region.origin.clone() if run is None else region.random_point(generator)
     gauge = Gauge(network, region.origin, codes, run)
     margin, heading = gauge.measure(point), gauge.slope()
     if not (moving := heading.abs().amax(1) > 0).all():
         heading = torch.where(moving[:, None], heading, region.random_slope(generator))
-    start, n_rows = margin, len(point)
-    stride = torch.full_like(margin, _SHORT_STRIDE if run % 2 else 1)
+    all_starts = start = margin
+    n_rows, stride = len(point), torch.ones_like(margin)
+    if run is not None:
+        stride[run % 2 == 1] = _SHORT_STRIDE
     best, lowest = point, margin.nan_to_num(math.inf, math.inf, -math.inf)
     rows, settled = torch.arange(n_rows, device=point.device), []
     patience = max(1, round(_PATIENCE * steps)) * (1 if region.axes is None else 2)
@@ -146,7 +175,7 @@ def _descend(
             point = point.lerp(region.lowest_point(heading, rounds), size)
         last, margin = margin, gauge.measure(point, with_slope=step + 1 < end)
         best.lerp_(point, (margin < lowest).to(point.dtype))
-        lowest = lowest.fmin(margin)
+        before, lowest = lowest, lowest.fmin(margin)
         if step + 1 == end:
             break
 
@@ -160,6 +189,7 @@ def _descend(
                 reach = torch.maximum(_REACH * fall, change * min(steps_left, _HORIZON))
                 idle |= done | (lowest > reach)
             done = idle
+        on_course = stop_early and ((lowest > 0) & (lowest < (before - lowest) * steps_left)).any()
         n_done = 0 if done is None else int(done.sum())
         if n_done == len(rows):
             break
@@ -175,9 +205,9 @@ def _descend(
             )
             region = region[keep]
             gauge.keep(keep)
-            if len(rows) < _STRAGGLERS * n_rows and not stop_early:
-                end = min(end, step + 1 + max(2, steps // 4))
+        if len(rows) < _STRAGGLERS * n_rows and not on_course:
+            end = min(end, step + 1 + max(2, steps // 4))
     if settled:
         rows, best, lowest = map(torch.cat, zip(*settled, (rows, best, lowest), strict=True))
         best, lowest = best.index_select(0, order := rows.argsort()), lowest[order]
-    return best, lowest[:, 0]
+    return _Found(best, lowest[:, 0], (all_starts - lowest)[:, 0], step + 1)

@@ -16,15 +16,15 @@ class Gauge:
     sets the pace, and margins are linear in the logits, so their part is written out.
     """
 
-    def __init__(self, network: Network, origin: Tensor, codes: Tensor, run: int):
+    def __init__(self, network: Network, origin: Tensor, codes: Tensor, run: Tensor | None):
         self.network, self.codes = network, codes
         self._own: Tensor | None = None
         # With many classes, each restart aims at one rival, the nearest first.
         self._rival: Tensor | None = None
-        if run:
+        if run is not None:
             with torch.no_grad():
                 order = leads(network.logits(origin.clone()), codes).argsort(1)
-            rival = order[:, (run - 1) % order.shape[1], None]
+            rival = order.gather(1, (run[:, None] - 1) % order.shape[1])
             self._rival = rival + (rival >= codes[:, None])
 
     def keep(self, rows: Tensor) -> None:
