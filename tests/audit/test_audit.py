@@ -17,6 +17,7 @@ from sklearn.linear_model import (
     RidgeClassifier,
     SGDClassifier,
 )
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     MinMaxScaler,
@@ -35,6 +36,7 @@ from tests.audit.samples import TREES, blobs
 LINEAR = {
     "logistic": LogisticRegression,
     "svm": LinearSVC,
+    "one vs rest": lambda: OneVsRestClassifier(LogisticRegression(solver="liblinear")),
     "ridge": RidgeClassifier,
     "lda": LinearDiscriminantAnalysis,
     "scaled": lambda: make_pipeline(SimpleImputer(), RobustScaler(), MinMaxScaler(), LinearSVC()),

@@ -170,6 +170,35 @@ def test_categorical_splits_as_an_object_and_as_a_file(library, tmp_path):
     np.testing.assert_array_equal(audit(path, text, y, threat=threat).status, report.status)
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("form", ["pandas", "polars", "numbers"])
+def test_histogram_boosting_on_categories_seen_and_unseen(form, classes):
+    rng = np.random.default_rng(0)
+    kind, value = rng.integers(7, size=600), rng.integers(10, size=600) / 10
+    y = ((kind * 5 % 7 + 4 * value) // 3).astype(int) % classes
+
+    def table(value, kind):
+        if form == "numbers":
+            return np.column_stack([value, 10 * kind - 20])
+        frame = pd.DataFrame(
+            {"value": value, "kind": pd.Categorical(np.array(list("gfédcba"))[kind])}
+        )
+        return frame if form == "pandas" else pl.from_pandas(frame)
+
+    seen = kind != 3
+    model = TREES["histogram"](categorical_features=[1]).fit(
+        table(value[seen], kind[seen]), y[seen]
+    )
+    eps = [0.13, 0] if form == "numbers" else 0.13
+    report = audit(model, table(value, kind), y, eps=eps, norm="inf")
+    wrong = [model.predict(table(value + d, kind)) != y for d in np.arange(-13, 14) / 100]
+    assert report.exact
+    np.testing.assert_array_equal(report.status == "broken", np.any(wrong, axis=0))
+    if form == "numbers":
+        with pytest.raises(InputError, match="column 1 as a category"):
+            audit(model, table(value, kind), y, eps=0.13, norm="inf")
+
+
 def test_a_category_given_as_numbers_must_be_locked():
     frame, y = categorical_frame()
     X = frame.assign(kind=frame["kind"].cat.codes).to_numpy(float)

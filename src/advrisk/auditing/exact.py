@@ -50,7 +50,7 @@ class ExactSubject(Subject):
         if width != expected:
             raise InputError(f"The model takes {expected} columns, but X has {width}.")
         in_order = self.columns in (None, list(range(width)))
-        self.is_direct = in_order and not self.steps and not features.text
+        self.is_direct = in_order and not (self.steps or features.text or self.imported.recodes)
         self.sample = np.unique(np.linspace(0, problem.n_rows - 1, PROBES).astype(int))
         self.slopes = None if self.is_direct else self._slopes(final)
         matrix = self._encoded(problem.X[self.sample].astype(float), self.sample)

@@ -70,7 +70,7 @@ def bound_margins(
 ) -> MarginBounds:
     """Bound each row's worst margin; `boxes` stacks low corners, rows and high corners."""
     categories = np.unique(trees.feature[trees.subset >= 0])
-    for column in categories[(boxes[0][:, categories] != boxes[2][:, categories]).any(axis=0)][:1]:
+    for column in categories[np.ptp(boxes[:, :, categories], axis=0).any(axis=0)][:1]:
         raise InputError(
             f"The trees treat their column {column} as a category, so it cannot move. Lock it: "
             "give it the budget 0."

@@ -38,6 +38,7 @@ class Imported:
         encode: A table of inputs as the matrix that `form` reads.
         missing: A number that the original reads as a missing value.
         notes: What the user should know of the import.
+        recodes: Whether `encode` changes even a matrix of numbers.
     """
 
     form: LinearModel | TreeEnsemble
@@ -46,6 +47,7 @@ class Imported:
     encode: Callable[[Any], Array] = as_matrix
     missing: float = np.nan
     notes: tuple[str, ...] = ()
+    recodes: bool = False
 
     def check(self, matrix: Array) -> None:
         """Compare the scores on some rows, for trees moved onto thresholds and just past them."""

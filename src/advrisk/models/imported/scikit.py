@@ -1,5 +1,6 @@
 """scikit-learn's linear classifiers, trees, forests and boosted trees."""
 
+import copy
 from dataclasses import replace
 from typing import Any
 
@@ -30,20 +31,9 @@ def import_scikit(model: Any, threshold: float | None) -> Imported:
     if _is_tree(model) or is_instance(model, "sklearn.ensemble", *_FORESTS):
         return _import_forest(model, threshold)
     form: LinearModel | TreeEnsemble
-    cut = 0.0 if threshold is None else _cut(model, threshold)
-    if is_instance(model, "sklearn.ensemble", *_BOOSTED):
-        ties_positive = threshold is None and not type(model).__name__.startswith("Hist")
-        form = replace(_boosted(model), cut=-TIE if ties_positive else cut)
-    elif is_instance(model, "sklearn.ensemble", "AdaBoostClassifier"):
-        form = replace(_voting(model), cut=cut)
-    elif hasattr(model, "coef_") and hasattr(model, "decision_function"):
-        if len(model.classes_) > 2 and hasattr(model, "support_vectors_"):
-            raise NoExactFormError("it predicts by votes between pairs of classes")
-        coef = np.atleast_2d(to_array(model.coef_, "coef_"))
-        intercept = np.ravel(model.intercept_).astype(float) - cut
-        form = LinearModel(coef, intercept) if len(coef) > 1 else LinearModel(coef[0], intercept[0])
-    else:
-        raise NoExactFormError("it is neither linear nor a sum of trees")
+    one_vs_rest = is_instance(model, "sklearn.multiclass", "OneVsRestClassifier")
+    parts = model.estimators_ if one_vs_rest else [model]
+    cut = 0.0 if threshold is None else _cut(parts[0], threshold)
 
     def predict(table: Any) -> Array:
         if threshold is None:
@@ -52,6 +42,21 @@ def import_scikit(model: Any, threshold: float | None) -> Imported:
             return np.asarray(model.predict_proba(table)[:, 1] > threshold, int)
         return np.asarray(model.decision_function(table) > threshold, int)
 
+    if is_instance(model, "sklearn.ensemble", *_BOOSTED):
+        if getattr(model, "is_categorical_", None) is not None:
+            return _import_with_categories(model, cut, predict)
+        ties_positive = threshold is None and not type(model).__name__.startswith("Hist")
+        form = replace(_boosted(model), cut=-TIE if ties_positive else cut)
+    elif is_instance(model, "sklearn.ensemble", "AdaBoostClassifier"):
+        form = replace(_voting(model), cut=cut)
+    elif all(hasattr(part, "coef_") and hasattr(part, "decision_function") for part in parts):
+        if len(model.classes_) > 2 and hasattr(model, "support_vectors_"):
+            raise NoExactFormError("it predicts by votes between pairs of classes")
+        coef = np.vstack([to_array(part.coef_, "coef_") for part in parts])
+        intercept = np.hstack([part.intercept_ for part in parts]).astype(float) - cut
+        form = LinearModel(coef, intercept) if len(coef) > 1 else LinearModel(coef[0], intercept[0])
+    else:
+        raise NoExactFormError("it is neither linear nor a sum of trees")
     return Imported(form, predict, lambda matrix: model.decision_function(matrix) - cut)
 
 
@@ -127,6 +132,28 @@ def _joined(model: Any, members: list[Any], leaves: Any, divisor: float) -> Tree
     return replace(joined, threshold=float32_edge(joined.threshold))
 
 
+def _import_with_categories(model: Any, cut: float, predict: Any) -> Imported:
+    """Histogram boosting codes its categories and moves them to the front; treelite reads the rest.
+
+    A category that it never saw is coded as missing.
+    """
+    inner = copy.copy(model)
+    inner._preprocessor = None
+    order = np.argsort(~model.is_categorical_, kind="stable")
+    trees = _boosted(inner)
+    feature = np.where(trees.feature < 0, -1, order[trees.feature])
+
+    def encode(table: Any) -> Array:
+        codes = model._preprocessor.transform(table)
+        return np.asarray(np.nan_to_num(codes, nan=-1)[:, np.argsort(order)], float)
+
+    def scores(matrix: Array) -> Array:
+        codes = np.where(model.is_categorical_ & (matrix < 0), np.nan, matrix)
+        return np.asarray(inner.decision_function(codes[:, order]) - cut)
+
+    return Imported(replace(trees, feature=feature, cut=cut), predict, scores, encode, recodes=True)
+
+
 def _boosted(model: Any) -> TreeEnsemble:
     import treelite.sklearn
 
@@ -134,6 +161,7 @@ def _boosted(model: Any) -> TreeEnsemble:
         converted = treelite.sklearn.import_model(model)
     except (NotImplementedError, ValueError, treelite.TreeliteError) as error:
         raise NoExactFormError(f"treelite cannot read it ({error})") from error
-    trees = from_treelite(converted, float32_inputs=not type(model).__name__.startswith("Hist"))
+    is_binned = type(model).__name__.startswith("Hist")
+    trees = from_treelite(converted, float32_inputs=not is_binned, unseen_is_missing=is_binned)
     # With init="zero" treelite gives two classes two base scores.
     return replace(trees, base=trees.base[:1]) if len(model.classes_) == 2 else trees

@@ -54,7 +54,9 @@ def header(model: Any, name: str) -> Any:
     return found if isinstance(found, str) else found.copy()
 
 
-def from_treelite(model: Any, *, float32_inputs: bool) -> TreeEnsemble:
+def from_treelite(
+    model: Any, *, float32_inputs: bool, unseen_is_missing: bool = False
+) -> TreeEnsemble:
     """The raw scores of a treelite model in neutral form."""
     if header(model, "num_target")[0] != 1:
         raise NoExactFormError("it predicts several targets")
@@ -82,7 +84,7 @@ def from_treelite(model: Any, *, float32_inputs: bool) -> TreeEnsemble:
         output=output,
         divisor=float((output == 0).sum()) if header(model, "average_tree_output")[0] else 1.0,
         single=single,
-        **_subsets(fields),
+        **_subsets(fields, unseen_is_missing),
     )
 
 
@@ -114,12 +116,13 @@ def _tree_arrays(model: Any) -> tuple[dict[str, Array], Array]:
     return dict(zip(_TREE_ARRAYS, joined, strict=True)), np.array(list(map(len, pieces[0])), int)
 
 
-def _subsets(fields: dict[str, Array]) -> dict[str, Any]:
+def _subsets(fields: dict[str, Array], unseen_is_missing: bool) -> dict[str, Any]:
     nodes = np.flatnonzero(fields["node_type"] == _CATEGORICAL)
     if not len(nodes):
         return {}
     listed = fields["category_list"]
-    width = int(listed.max(initial=0)) + 2
+    # Codes that were seen, which fit in a byte, must not share the last place with unseen ones.
+    width = int(listed.max(initial=255 if unseen_is_missing else 0)) + 2
     if len(nodes) * width > 1 << 30:
         raise NoExactFormError(f"its category codes run up to {width - 2:,}")
     counts = (fields["category_list_end"] - fields["category_list_begin"])[nodes].astype(int)
@@ -127,4 +130,7 @@ def _subsets(fields: dict[str, Array]) -> dict[str, Any]:
     subsets[np.repeat(np.arange(len(nodes)), counts), listed] = True
     subset = np.full(len(fields["node_type"]), -1)
     subset[nodes] = np.arange(len(nodes))
-    return {"subset": subset, "subsets": subsets ^ fields["category_list_right_child"][nodes, None]}
+    subsets ^= fields["category_list_right_child"][nodes, None]
+    if unseen_is_missing:
+        subsets[:, -1] = fields["default_left"][nodes]
+    return {"subset": subset, "subsets": subsets}
