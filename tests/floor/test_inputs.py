@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse
 
 import advrisk as ar
+from advrisk.models import LinearModel
 from tests.floor.oracles import blobs
 
 
@@ -194,6 +195,20 @@ def test_a_rare_class_is_shown_beside_the_constant_classifier():
     assert "no classifier does better" in repr(best)
     assert floor(X, y, 1000, 2, class_weight="balanced") == 0.5
     assert floor(X, y, 1000, 2, class_weight={"rare": 9}) == 9 / 108
+
+
+@pytest.mark.parametrize("container", [np.array, pd.DataFrame])
+def test_changing_x_afterwards_changes_no_result(container):
+    rows, y = [[0.0], [1.5], [9.0]], [0, 1, 1]
+    X = container(rows)
+    best, curve = ar.optimal_risk(X, y, eps=1, norm=2), ar.risk_curve(X, y, eps=[1], norm=2)
+    report = ar.audit(LinearModel([1.0], -5.0), X, y, eps=1, norm=2)
+    X *= 255
+    assert list(best.conflicts()["distance"]) == pytest.approx([0.75, 0.75])
+    assert sorted(np.ravel(best.attack().points)) == [0.75, 0.75, 9]
+    assert best.certificate.verify(container(rows), y)
+    assert curve.first_conflict == 0.75
+    assert np.abs(np.asarray(report.adversarial) - rows).max() <= 1.001
 
 
 def test_results_carry_the_users_index():

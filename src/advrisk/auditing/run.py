@@ -18,8 +18,8 @@ from advrisk.models.margins import is_right, pull_inside
 from advrisk.models.trees import TIME_LIMIT
 from advrisk.optimal import OptimalRisk, solve
 from advrisk.optimal.attack import meeting_points
-from advrisk.optimal.resources import DEFAULT_SECONDS
-from advrisk.problem import make_problem
+from advrisk.optimal.resources import DEFAULT_SECONDS, Resources
+from advrisk.problem import make_problem, snapshot
 from advrisk.problem.containers import is_instance, row_name
 from advrisk.runtime.arrays import Array, row_chunks
 from advrisk.runtime.errors import InputError
@@ -71,7 +71,7 @@ def audit(
     stated = {"eps": eps, "norm": norm, "threat": threat, "bounds": bounds}
     stated |= {"sample_weight": sample_weight, "class_weight": class_weight}
     classes = model_classes(model)
-    problem = make_problem(X, y, **stated, classes=classes)
+    problem = make_problem(snapshot(X, Resources().spare_for_rows), y, **stated, classes=classes)
     seconds = _seconds(time_limit)
     settings = _threshold(threshold), seconds, options
     subject = bind(model, problem, *settings)

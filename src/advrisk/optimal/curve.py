@@ -14,7 +14,7 @@ from advrisk.optimal.duplicates import Merged, merge_duplicates
 from advrisk.optimal.resources import Resources, make_resources
 from advrisk.optimal.result import OptimalRisk
 from advrisk.optimal.sweep import Sweep
-from advrisk.problem import Problem, make_problem
+from advrisk.problem import Problem, make_problem, snapshot
 from advrisk.runtime.arrays import Array
 from advrisk.runtime.display import Displayable
 from advrisk.runtime.errors import InputError, LimitError
@@ -131,6 +131,7 @@ def risk_curve(
     array([0.5 , 0.25, 0.  ])
     """
     weights = {"sample_weight": sample_weight, "class_weight": class_weight}
+    X = snapshot(X, make_resources(memory_limit).spare_for_rows)
     problem = make_problem(X, y, eps=None if threat else 1, norm=norm, threat=threat, **weights)
     resources = {"memory_limit": memory_limit, "client": client, "device": device}
     return solve_curve(problem, eps, loss, time_limit=time_limit, **resources)

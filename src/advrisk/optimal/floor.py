@@ -6,7 +6,7 @@ from advrisk.optimal.duplicates import merge_duplicates
 from advrisk.optimal.resources import make_resources
 from advrisk.optimal.result import OptimalRisk
 from advrisk.optimal.solving import solve_at
-from advrisk.problem import Problem, make_problem
+from advrisk.problem import Problem, make_problem, snapshot
 
 
 def optimal_risk(
@@ -50,6 +50,7 @@ def optimal_risk(
     (2, array([0.67, 0.67, 0.67, 0.33, 0.33, 0.33]))
     """
     weights = {"sample_weight": sample_weight, "class_weight": class_weight}
+    X = snapshot(X, make_resources(memory_limit).spare_for_rows)
     problem = make_problem(X, y, eps=eps, norm=norm, threat=threat, bounds=bounds, **weights)
     return solve(
         problem, memory_limit=memory_limit, time_limit=time_limit, client=client, device=device

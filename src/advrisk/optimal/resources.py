@@ -24,6 +24,11 @@ class Resources:
     client: Any = None
     device: str | None = None
 
+    @property
+    def spare_for_rows(self) -> int:
+        """The largest X that a result copies, so that later changes to X cannot reach it."""
+        return self.memory // 8
+
 
 def make_resources(
     memory_limit: Any = None, time_limit: Any = None, client: Any = None, device: Any = None

@@ -1,6 +1,6 @@
 """The one place that validates data, codes labels and resolves a threat against them."""
 
-from advrisk.problem.features import Features, read_features
+from advrisk.problem.features import Features, read_features, snapshot
 from advrisk.problem.geometry import Geometry, Sides, Window
 from advrisk.problem.labels import read_labels
 from advrisk.problem.problem import Problem, make_problem
@@ -14,4 +14,5 @@ __all__ = [
     "make_problem",
     "read_features",
     "read_labels",
+    "snapshot",
 ]

@@ -61,3 +61,10 @@ def per_row(value: Any, name: str, n_rows: int, index: Any) -> Array:
 def row_name(index: Any, position: int) -> str:
     """A row as its user knows it."""
     return f"row {position if index is None else index[position : position + 1].tolist()[0]!r}"
+
+
+def is_mapped(array: object) -> bool:
+    """Whether an array is, or is a view of, a memory map."""
+    while isinstance(array, np.ndarray) and not isinstance(array, np.memmap):
+        array = array.base
+    return isinstance(array, np.memmap)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from advrisk.problem.containers import is_instance, row_name, to_array
+from advrisk.problem.containers import is_instance, is_mapped, row_name, to_array
 from advrisk.runtime.arrays import Array, row_chunks
 from advrisk.runtime.errors import InputError, listing
 from advrisk.runtime.threads import thread_map
@@ -112,6 +112,26 @@ def read_features(X: Any, columns: Sequence[str] | None = None) -> Features:
     values = array.reshape(len(array), -1)
     precision = np.full(values.shape[1], _precision(values.dtype))
     return _checked(Features(values, *_extremes(values), precision, array.shape[1:], X))
+
+
+def snapshot(X: Any, most_bytes: int) -> Features:
+    """`read_features` for a result that reads X later, when the user may have changed it.
+
+    A memory map, or an array past `most_bytes`, is not copied.
+    """
+    if isinstance(X, Features):
+        return X
+    features = read_features(X)
+    values, source = features.values, features.source
+    if features.columns is not None:  # its numbers were copied when they were stacked
+        own = source.clone() if features.index is None else source.copy(deep=False)
+        return replace(features, source=own)
+    if is_mapped(values) or values.nbytes > most_bytes:
+        return features
+    own = np.empty_like(values)
+    chunks = row_chunks(len(values), values.shape[1], 1 << 20)
+    thread_map(lambda rows: np.copyto(own[rows], values[rows]), chunks)
+    return replace(features, values=own)
 
 
 def _numbers(array: Array) -> Array:

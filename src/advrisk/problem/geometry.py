@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from advrisk.problem.containers import is_mapped
 from advrisk.problem.features import Features
 from advrisk.problem.locks import group_codes
 from advrisk.runtime.arrays import Array, row_chunks
@@ -193,7 +194,7 @@ def _pixels(features: Features) -> tuple[Array, int] | None:
 
 def _bytes(values: Array, unit: int, operation: np.ufunc, operand: np.floating) -> Array | None:
     """The values as bytes if they all fit the spelling; a memory map is checked, not copied."""
-    mapped = _is_mapped(values)
+    mapped = is_mapped(values)
     codes = values if mapped else np.empty(values.shape, np.uint8)
 
     def convert(rows: slice) -> bool:
@@ -205,9 +206,3 @@ def _bytes(values: Array, unit: int, operation: np.ufunc, operand: np.floating) 
 
     chunks = row_chunks(len(values), values.shape[1], 1 << 17)
     return codes if all(thread_map(convert, chunks)) else None
-
-
-def _is_mapped(array: object) -> bool:
-    while isinstance(array, np.ndarray) and not isinstance(array, np.memmap):
-        array = array.base
-    return isinstance(array, np.memmap)
