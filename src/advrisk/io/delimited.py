@@ -134,8 +134,10 @@ def _column_types(
 def _read_tidy(source: Path | bytes, types: dict[str, Any], **layout: Any) -> pl.DataFrame | None:
     """Read with these types, or else all as text. None if the rows do not fit the header."""
     hoped = [pl.Float64 if kind is int else kind for kind in types.values()]
+    # polars 1 raises ValueError for a file name with brackets.
+    failures = pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError
     for dtypes in (hoped, [pl.String] * len(types)):
-        with contextlib.suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        with contextlib.suppress(*failures):
             cells = pl.read_csv(
                 source,
                 new_columns=list(types),
