@@ -6,7 +6,7 @@ from advrisk.estimators.growing.grid import Boxes, Tree
 from advrisk.runtime.arrays import Array
 from advrisk.runtime.jit import kernel
 
-BLOCK = 1024
+BLOCK = 16_384
 
 
 @kernel
@@ -96,37 +96,40 @@ def grow(
     return Tree(feature[:size].copy(), cut[:size].copy(), left[:size].copy(), value[:size].copy())
 
 
-def worst_margins(boxes: Boxes, tree: Tree) -> Array:
-    """For each row, the least signed value among the leaves that it can reach."""
-    by_value = np.argsort(tree.value)
-    return _worst_margins(boxes, tree, by_value, np.argsort(by_value))
-
-
 @kernel
-def _worst_margins(boxes: Boxes, tree: Tree, by_value: Array, ranks: Array) -> Array:
-    """Blocks of rows pass every node as masks, and keep 16-bit ranks, so it all vectorises."""
-    worst = np.empty(len(boxes.y))
-    barred = np.empty((len(ranks), BLOCK), np.uint8)
-    least, flip = np.empty(BLOCK, np.uint16), np.empty(BLOCK, np.uint16)
+def worst_margins(boxes: Boxes, tree: Tree) -> Array:
+    """For each row, the least signed value among the leaves that it can reach.
+
+    Blocks of rows go down the tree depth first, as lists that stay in cache.
+    """
+    worst, levels = np.full(len(boxes.y), np.inf), np.zeros(len(tree.left), np.int64)
+    for node in range(len(levels)):
+        if tree.feature[node] >= 0:
+            levels[tree.left[node]] = levels[tree.left[node] + 1] = levels[node] + 1
+    lists = np.empty((levels.max() + 1, BLOCK + 1), np.uint32)
+    waiting = np.empty((len(lists), 2), np.int64)  # the node and the length of each list
     for start in range(0, len(worst), BLOCK):
-        y = boxes.y[start : start + BLOCK]
-        for i in range(len(y)):
-            # Negative rows seek the highest rank, which is the lowest with its bits flipped.
-            barred[0, i], least[i], flip[i] = 0, 0xFFFF, 0 if y[i] else 0xFFFF
-        for node in range(len(ranks)):
-            here, j, rank = barred[node], tree.feature[node], np.uint16(ranks[node])
-            if j < 0:
-                for i in range(len(y)):
-                    key = np.uint16((rank ^ flip[i]) | (here[i] * 0xFFFF))
-                    least[i] = min(least[i], key)
+        top, count = 0, min(BLOCK, len(worst) - start)
+        for at in range(count):
+            lists[0, at] = start + at
+        waiting[0, 0], waiting[0, 1] = 0, count
+        while top >= 0:
+            node, count, rows = waiting[top, 0], waiting[top, 1], lists[top]
+            j, cut, value = tree.feature[node], tree.cut[node], tree.value[node]
+            if j < 0 or count == 0:
+                for at in range(count):
+                    i = rows[at]
+                    worst[i] = min(worst[i], value if boxes.y[i] else -value)
+                top -= 1
                 continue
-            low, high = boxes.low[j, start : start + BLOCK], boxes.high[j, start : start + BLOCK]
-            left, right = barred[tree.left[node]], barred[tree.left[node] + 1]
-            cut = np.uint8(tree.cut[node])
-            for i in range(len(y)):
-                left[i] = here[i] | (low[i] > cut)
-            for i in range(len(y)):
-                right[i] = here[i] | (high[i] <= cut)
-        for i in range(len(y)):
-            worst[start + i] = (2.0 * y[i] - 1) * tree.value[by_value[least[i] ^ flip[i]]]
+            # The right child takes over this list, and the left one starts the next.
+            low, high, lefts = boxes.low[j], boxes.high[j], lists[top + 1]
+            n_left = n_right = np.uint64(0)
+            for at in range(count):
+                i = lefts[n_left] = rows[n_right] = rows[at]
+                n_left += np.uint64(low[i] <= cut)
+                n_right += np.uint64(high[i] > cut)
+            waiting[top, 0], waiting[top, 1] = tree.left[node] + 1, n_right
+            top += 1
+            waiting[top, 0], waiting[top, 1] = tree.left[node], n_left
     return worst
