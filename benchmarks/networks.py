@@ -3,6 +3,7 @@
 import argparse
 import time
 from functools import partial
+from itertools import product
 
 import torch
 import torchattacks
@@ -38,12 +39,21 @@ def errors(attacker, model, X, y):
 
 
 def strength(subjects):
-    print_header("Network", "Norm", "Steps", "advrisk", "PGD", "APGD-CE")
+    """Errors at equal steps, and the time beside the peer that found more, or else the faster."""
+    settings = list(product(BUDGETS, (10, 50)))
+    print_header("Network", *(f"l-{norm}, {steps} steps" for norm, steps in settings))
+    ratios = []
     for name, subject in subjects.items():
-        for norm in BUDGETS:
-            for steps in (10, 50):
-                found = [errors(a, *subject) for a in attackers(subject[0], norm, steps).values()]
-                print_row(name, f"l-{norm}", steps, *found)
+        cells = []
+        for norm, steps in settings:
+            tools = attackers(subject[0], norm, steps).values()
+            ours, *peers = (best_time(partial(errors, tool, *subject), 2) for tool in tools)
+            ratios.append(min(peers, key=lambda peer: (-peer[1], peer[0]))[0] / ours[0])
+            counts = " / ".join(str(count) for _, count in (ours, *peers))
+            cells.append(f"{counts}, {ratios[-1]:.1f}x")
+        print_row(name, *cells)
+    means = (geometric_mean(ratios[at :: len(settings)]) for at in range(len(settings)))
+    print_row("geometric mean", *(f"{mean:.1f}x" for mean in means))
 
 
 def evaluation(subjects):

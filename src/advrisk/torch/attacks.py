@@ -19,8 +19,7 @@ from advrisk.torch.network import (
 from advrisk.torch.region import EXACT_ROUNDS, Region
 
 _MOMENTUM = 0.25
-_SHRINK = 0.7
-_SHORT_STRIDE = 0.2
+_BOX_STRIDES, _BALL_STRIDES = (0.2, 0.7), (0.6, 0.9)  # a short one, and the factor that shrinks any
 _QUICK_ROUNDS = 2
 # After the _PATIENCE share of a run, rows may leave it. Against a margin's fall so far: a row has
 # settled if a whole run of steps like its last would add under _SETTLED, unless it is _NEAR 0. It
@@ -30,9 +29,10 @@ _PATIENCE, _SETTLED, _NEAR, _REACH, _HORIZON = 0.15, 0.2, 0.03, 0.25, 8
 # left, only rows whose sign is in doubt go on, and under _STRAGGLERS the run winds up, unless
 # it is counting errors and a row is on course to be one.
 _LAST_SHARE, _STRAGGLERS = 0.5, 0.25
-# A row that is still right by under _CLOSE times its fall may have a lower valley elsewhere. If the
-# first run leaves enough steps (the second figure with `stop_early`), it tries several more starts.
-_CLOSE, _ENOUGH_SPARE, _STARTS = 0.3, (8, 3), 8
+# A row that is still right may have a lower valley elsewhere. If the first run leaves enough steps
+# (the second figure with `stop_early`), it gets k more starts if its margin is under _CLOSE / k
+# times its fall.
+_CLOSE, _ENOUGH_SPARE, _STARTS = 2.0, (8, 3), 8
 
 
 class _Found(NamedTuple):
@@ -114,26 +114,28 @@ def search(
         network, region, codes, steps, None, stop_early, generator
     )
 
-    def restart(rows: Tensor, runs: range, steps: int, stop_early: bool) -> None:
-        """These runs on these rows, side by side in one batch."""
+    def restart(rows: Tensor, run: Tensor, steps: int, stop_early: bool) -> None:
+        """A row may be listed once for each of several runs, which then share a batch."""
         if not len(rows):
             return
-        copies = rows.repeat(len(runs))
-        run = rows.new_tensor(runs).repeat_interleave(len(rows))
-        found = _descend(network, region[copies], codes[copies], steps, run, stop_early, generator)
-        lows, which = found.margins.view(len(runs), -1).min(0)
-        (better,) = (lows < margins[rows]).nonzero(as_tuple=True)
-        margins[rows[better]] = lows[better]
-        points[rows[better]] = found.points[which[better] * len(rows) + better]
+        found = _descend(network, region[rows], codes[rows], steps, run, stop_early, generator)
+        for number in run.unique():
+            (better,) = ((run == number) & (found.margins < margins[rows])).nonzero(as_tuple=True)
+            points[rows[better]], margins[rows[better]] = (
+                found.points[better],
+                found.margins[better],
+            )
 
     if steps - used >= _ENOUGH_SPARE[stop_early]:
-        close = (~is_wrong(margins, codes) & (margins < _CLOSE * falls)).nonzero()[:, 0]
+        runs = torch.arange(1, _STARTS + 1, device=codes.device)
+        distance = (margins / falls).masked_fill(is_wrong(margins, codes), math.inf)
         # No batch outgrows the caller's, which is known to fit in memory.
-        starts = min(_STARTS, len(codes) // max(1, len(close)))
-        restart(close, range(1, 1 + starts), steps - used, True)
+        costs, chosen = (distance[:, None] * runs).flatten().topk(len(codes), largest=False)
+        chosen = chosen[costs < _CLOSE]
+        restart(chosen // _STARTS, runs[chosen % _STARTS], steps - used, True)
     for run in range(1, restarts):
         rows = (~(is_wrong(margins, codes) & stop_early)).nonzero()[:, 0]
-        restart(rows, range(run, run + 1), steps, stop_early)
+        restart(rows, torch.full_like(rows, run), steps, stop_early)
     return points, margins
 
 
@@ -159,8 +161,9 @@ def _descend(
         heading = torch.where(moving[:, None], heading, region.random_slope(generator))
     all_starts = start = margin
     n_rows, stride = len(point), torch.ones_like(margin)
+    short, shrink = _BOX_STRIDES if region.axes is None else _BALL_STRIDES
     if run is not None:
-        stride[run % 2 == 1] = _SHORT_STRIDE
+        stride[run % 2 == 1] = short
     best, lowest = point, margin.nan_to_num(math.inf, math.inf, -math.inf)
     rows, settled = torch.arange(n_rows, device=point.device), []
     patience = max(1, round(_PATIENCE * steps)) * (1 if region.axes is None else 2)
@@ -194,7 +197,7 @@ def _descend(
         if n_done == len(rows):
             break
         heading = gauge.slope().add_(heading, alpha=_MOMENTUM)
-        stride = torch.where(margin > last, stride * _SHRINK, stride)
+        stride = torch.where(margin > last, stride * shrink, stride)
         # Dropping rows costs a copy, which the next few steps must repay.
         if done is not None and n_done * min(steps_left - 1, _HORIZON) >= len(rows):
             leave, keep = done.nonzero()[:, 0], (~done).nonzero()[:, 0]
