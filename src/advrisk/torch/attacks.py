@@ -119,7 +119,7 @@ def search(
         if not len(rows):
             return
         found = _descend(network, region[rows], codes[rows], steps, run, stop_early, generator)
-        for number in run.unique():
+        for number in sorted(set(run.tolist())):
             (better,) = ((run == number) & (found.margins < margins[rows])).nonzero(as_tuple=True)
             points[rows[better]], margins[rows[better]] = (
                 found.points[better],
