@@ -32,7 +32,7 @@ VALIDATED = "  [default: validated]"
 @click.option("--loss", metavar="NAME", help="Linear, boosting.  [default: shifted-sigmoid]")
 @click.option("--alpha", type=float, help="Linear: the ridge." + VALIDATED)
 @click.option("--split-cost", type=float, help="Tree: rows that a split must save." + VALIDATED)
-@click.option("--max-depth", type=int, help="Tree, boosting.  [default: 10, validated]")
+@click.option("--max-depth", type=int, help="Tree, boosting.  [default: 14, validated]")
 @click.option("--n-estimators", type=int, help="Boosting: the rounds.  [default: 320]")
 @click.option("--learning-rate", type=float, help="Boosting.  [default: 20 / rounds, at most 0.25]")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)

@@ -51,7 +51,7 @@ class RobustTreeClassifier(TreeClassifier):
         eps: Any = None,
         *,
         threat: Any = None,
-        max_depth: int = 10,
+        max_depth: int = 14,
         split_cost: float | None = None,
         class_weight: Any = None,
         random_state: Any = 0,
