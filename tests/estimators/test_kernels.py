@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from advrisk import Ball, Box, RobustLinearClassifier
 from advrisk.estimators.descent.cuts import best_single_feature
 from advrisk.estimators.descent.table import LossTable
-from advrisk.estimators.growing.greedy import grow, worst_margins
+from advrisk.estimators.growing.greedy import BLOCK, grow, worst_margins
 from advrisk.estimators.growing.grid import Grid
 from advrisk.estimators.growing.refining import refine
 from advrisk.losses import NAMED_LOSSES, Logistic, as_loss
@@ -62,6 +62,10 @@ def test_worst_margins_agree_with_enumeration(seed, threat):
         assert len(tree.left) > 1
         expected = slow_margins(sample, grid.ensemble([tree]))
         assert np.array_equal(worst_margins(boxes, tree), expected)
+        rows = np.arange(2 * BLOCK + 1) % sample.n_rows
+        low, high = (cells.take(rows, axis=1) for cells in boxes[:2])
+        many = boxes._replace(low=low, high=high, y=boxes.y[rows])
+        assert np.array_equal(worst_margins(many, tree), expected[rows])
 
 
 @each_sample

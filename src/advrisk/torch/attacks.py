@@ -121,10 +121,8 @@ def search(
         found = _descend(network, region[rows], codes[rows], steps, run, stop_early, generator)
         for number in sorted(set(run.tolist())):
             (better,) = ((run == number) & (found.margins < margins[rows])).nonzero(as_tuple=True)
-            points[rows[better]], margins[rows[better]] = (
-                found.points[better],
-                found.margins[better],
-            )
+            points[rows[better]] = found.points[better]
+            margins[rows[better]] = found.margins[better]
 
     if steps - used >= _ENOUGH_SPARE[stop_early]:
         runs = torch.arange(1, _STARTS + 1, device=codes.device)
