@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,14 +35,7 @@ def import_scikit(model: Any, threshold: float | None) -> Imported:
     one_vs_rest = is_instance(model, "sklearn.multiclass", "OneVsRestClassifier")
     parts = model.estimators_ if one_vs_rest else [model]
     cut = 0.0 if threshold is None else _cut(parts[0], threshold)
-
-    def predict(table: Any) -> Array:
-        if threshold is None:
-            return class_codes(model.predict(table), model.classes_)
-        if hasattr(model, "predict_proba"):
-            return np.asarray(model.predict_proba(table)[:, 1] > threshold, int)
-        return np.asarray(model.decision_function(table) > threshold, int)
-
+    predict = partial(_predict, model, threshold)
     if is_instance(model, "sklearn.ensemble", *_BOOSTED):
         if getattr(model, "is_categorical_", None) is not None:
             return _import_with_categories(model, cut, predict)
@@ -58,6 +52,14 @@ def import_scikit(model: Any, threshold: float | None) -> Imported:
     else:
         raise NoExactFormError("it is neither linear nor a sum of trees")
     return Imported(form, predict, lambda matrix: model.decision_function(matrix) - cut)
+
+
+def _predict(model: Any, threshold: float | None, table: Any) -> Array:
+    if threshold is None:
+        return class_codes(model.predict(table), model.classes_)
+    if hasattr(model, "predict_proba"):
+        return np.asarray(model.predict_proba(table)[:, 1] > threshold, int)
+    return np.asarray(model.decision_function(table) > threshold, int)
 
 
 def _is_tree(model: Any) -> bool:
@@ -96,12 +98,7 @@ def _import_forest(model: Any, threshold: float | None) -> Imported:
             shares[:, 1] - shares[:, 0] if threshold is None else 2 * (shares[:, 1] - threshold)
         )
 
-    def predict(table: Any) -> Array:
-        if threshold is None:
-            return class_codes(model.predict(table), model.classes_)
-        return np.asarray(model.predict_proba(table)[:, 1] > threshold, int)
-
-    return Imported(form, predict, scores)
+    return Imported(form, partial(_predict, model, threshold), scores)
 
 
 def _voting(model: Any) -> TreeEnsemble:
