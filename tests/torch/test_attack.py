@@ -93,7 +93,7 @@ def test_stopping_early_breaks_the_same_rows_in_fewer_passes():
     assert broken[1][1] < broken[0][1]
 
 
-@pytest.mark.parametrize("stop_early", [False, True])
+@pytest.mark.parametrize("stop_early", [False, True, np.True_])
 def test_spare_steps_find_a_valley_that_lies_against_the_slope(stop_early):
     # From 0 the margin falls to the right, to 0.05. Only far to the left is it negative.
     model = Lambda(lambda x: torch.minimum(1.05 - x[:, 0], 2 + 4 * x[:, 0]) + 10 * x[:, 1])

@@ -29,10 +29,9 @@ _PATIENCE, _SETTLED, _NEAR, _REACH, _HORIZON = 0.15, 0.2, 0.03, 0.25, 8
 # left, only rows whose sign is in doubt go on, and under _STRAGGLERS the run winds up, unless
 # it is counting errors and a row is on course to be one.
 _LAST_SHARE, _STRAGGLERS = 0.5, 0.25
-# A row that is still right may have a lower valley elsewhere. If the first run leaves enough steps
-# (the second figure with `stop_early`), it gets k more starts if its margin is under _CLOSE / k
-# times its fall.
-_CLOSE, _ENOUGH_SPARE, _STARTS = 2.0, (8, 3), 8
+# A row that is still right may have a lower valley elsewhere. If the first run leaves enough spare
+# steps, it gets k more starts if its margin is under _CLOSE / k times its fall.
+_CLOSE, _STARTS, _SPARE, _SPARE_WHEN_COUNTING = 2.0, 8, 8, 3
 
 
 class _Found(NamedTuple):
@@ -124,7 +123,7 @@ def search(
             points[rows[better]] = found.points[better]
             margins[rows[better]] = found.margins[better]
 
-    if steps - used >= _ENOUGH_SPARE[stop_early]:
+    if steps - used >= (_SPARE_WHEN_COUNTING if stop_early else _SPARE):
         runs = torch.arange(1, _STARTS + 1, device=codes.device)
         distance = (margins / falls).masked_fill(is_wrong(margins, codes), math.inf)
         # No batch outgrows the caller's, which is known to fit in memory.
