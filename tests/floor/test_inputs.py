@@ -211,6 +211,13 @@ def test_changing_x_afterwards_changes_no_result(container):
     assert np.abs(np.asarray(report.adversarial) - rows).max() <= 1.001
 
 
+def test_changing_a_text_cell_afterwards_changes_no_result():
+    X = pd.DataFrame({"a": [0.0, 1.5, 9.0], "kind": ["p", "p", "p"]})
+    best = ar.optimal_risk(X, [0, 1, 1], eps=1, norm=2)
+    X.loc[0, "kind"] = "q"
+    assert set(best.attack().points["kind"]) == {"p"}
+
+
 def test_results_carry_the_users_index():
     X = pd.DataFrame({"a": [0.0, 1.0, 9.0]}, index=["p", "q", "r"])
     y = pd.Series([1, 1, 0], index=["r", "q", "p"])

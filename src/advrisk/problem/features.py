@@ -124,7 +124,7 @@ def snapshot(X: Any, most_bytes: int) -> Features:
     features = read_features(X)
     values, source = features.values, features.source
     if features.columns is not None:  # its numbers were copied when they were stacked
-        own = source.clone() if features.index is None else source.copy(deep=False)
+        own = source.clone() if features.index is None else source.copy(deep=bool(features.text))
         return replace(features, source=own)
     if is_mapped(values) or values.nbytes > most_bytes:
         return features
