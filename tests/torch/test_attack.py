@@ -171,8 +171,8 @@ def test_an_attack_inside_autocast_leaves_the_step_its_gradients():
         ({"model": nn.Identity()}, "logits of shape"),
         ({"model": Lambda(lambda x: (x, x))}, "tensor of logits"),
         ({"model": nn.Sequential(linear(), Lambda(torch.detach))}, "no gradient"),
-        ({"model": nn.Sequential(Lambda(lambda x: x + torch.rand_like(x)), linear())}, "random"),
-        ({"model": nn.Sequential(Lambda(lambda x: x - x.mean(0)), linear())}, "other rows"),
+        ({"model": Lambda(lambda x: (x + torch.rand_like(x)).sum((1, 2, 3)))}, "random"),
+        ({"model": Lambda(lambda x: (x - x.mean(0)).sum((1, 2, 3)))}, "other rows"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(change, message):
